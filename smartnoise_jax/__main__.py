@@ -1,0 +1,5 @@
+"""`python -m smartnoise_jax`."""
+
+from smartnoise_jax.cli.main import main
+
+main()

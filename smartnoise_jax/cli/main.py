@@ -1,0 +1,60 @@
+"""`smartnoise COMMAND`: picks the command's module, parses its flags and reports errors."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from absl import flags
+
+from smartnoise_jax.errors import InputError
+
+# Each module has define_flags(values) and main(values). They import the library inside main, so
+# that --help is instant.
+COMMANDS = {
+    "run": "train every arm with many seeds, and say whether a gain is real",
+    "inspect": "show how a data file is read",
+    "fetch": "download bars from Yahoo Finance or a crypto exchange",
+    "predict": "forecast new data with a finished run",
+    "report": "write a run's report again, without training",
+    "audit": "check a function for look-ahead",
+    "suite": "compare the arms over a suite of tasks",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Runs one command. Bad input exits with status 2 and one message."""
+    name, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    try:
+        if name in ("--help", "-h", "help"):
+            print("usage: smartnoise COMMAND [--help] [FLAGS]\n")
+            print("\n".join(f"  {command:9}{summary}" for command, summary in COMMANDS.items()))
+        else:
+            _run_command(name, arguments)
+    except BrokenPipeError:
+        # The reader, such as `head`, has all it wants. Keep the exit's flush from failing again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, flags.Error, OSError) as error:
+        print(f"smartnoise: {error}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        print("smartnoise: interrupted; finished work is kept.", file=sys.stderr)
+        sys.exit(130)
+
+
+def _run_command(name: str, arguments: list[str]) -> None:
+    if name not in COMMANDS:
+        raise InputError(f"unknown command {name!r}; the commands are {', '.join(COMMANDS)}.")
+    command = importlib.import_module(f"smartnoise_jax.cli.{name}")
+    values = flags.FlagValues()
+    command.define_flags(values)
+    if {"--help", "-h"} & set(arguments):
+        print(f"smartnoise {name}: {COMMANDS[name]}\n")
+        for flag in (values[flag_name] for flag_name in values):
+            default = f" (default: {flag.default})" if flag.default else ""
+            print(f"  --{flag.name}\n      {flag.help.splitlines()[0].rstrip(';')}{default}")
+        return
+    _, *stray = values([name, *arguments])
+    if stray:
+        raise InputError(f"unexpected argument {stray[0]!r}; see `smartnoise {name} --help`.")
+    command.main(values)

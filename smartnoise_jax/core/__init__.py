@@ -1,0 +1,1 @@
+"""Pure functions on arrays: copula, noise, windows, splits and the seed mapper."""

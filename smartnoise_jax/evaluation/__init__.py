@@ -1,0 +1,1 @@
+"""Metrics, baselines, the verdict, the backtest and the look-ahead audit."""

@@ -1,0 +1,1 @@
+"""Training for any model: one member's epoch, and the loop over epochs."""
