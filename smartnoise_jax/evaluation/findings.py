@@ -1,0 +1,128 @@
+"""What a comparison of arms found, as plain values and in plain words."""
+
+import dataclasses
+from typing import Literal
+
+Outcome = Literal["better", "worse", "no detectable difference", "too little data"]
+
+NO_SKILL, PLAIN, WHITE = "no_skill", "lstm", "lstm_white"
+
+_METRIC_NAMES = {"log_loss": "log loss", "mse": "squared error"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Difference:
+    """The score of `arm` less that of `against`: a better arm has a negative loss difference.
+
+    `detectable` is the size of true difference that such a run finds four times in five. It is
+    None, like `low` and `high`, when there is too little data.
+    """
+
+    arm: str
+    against: str
+    model: Literal["single", "ensemble"]
+    metric: str
+    estimate: float
+    low: float | None
+    high: float | None
+    detectable: float | None
+    outcome: Outcome
+    decides: bool  # true of one difference a pair: the loss of a single seed's model
+
+
+@dataclasses.dataclass(frozen=True)
+class Verdict:
+    """Which arms differ. `dataclasses.asdict` of it is ready for JSON, and `str` for reading."""
+
+    headline: str
+    sentences: list[str]  # one a pair
+    notes: list[str]  # what was left out, and what the intervals cover
+    differences: list[Difference]
+    diverged: dict[str, list[int]]  # arm -> rows of its forecasts that were left out
+    level: float
+    block_length: int  # in distinct dates
+    blocks: int
+    comparisons: int
+
+    def __str__(self) -> str:
+        listed = "\n".join(f"- {sentence}" for sentence in self.sentences)
+        return "\n\n".join(filter(None, [self.headline, listed, " ".join(self.notes)]))
+
+
+def headline(differences: list[Difference]) -> str:
+    """One line: what beats no skill and what beats the plain LSTM, or else what beats what."""
+    judged = [d for d in differences if d.decides and d.outcome != "too little data"]
+    if not judged:
+        return "There is too little data for a verdict." if differences else "Nothing to compare."
+    wins = [(d.arm, d.against) for d in judged if d.outcome == "better"]
+    wins += [(d.against, d.arm) for d in judged if d.outcome == "worse"]
+    yardsticks = [name for name in (NO_SKILL, PLAIN) if any(d.against == name for d in judged)]
+    if not yardsticks:
+        losers = dict.fromkeys(loser for _, loser in wins)
+        clauses = [_beats([won for won, lost in wins if lost == name], name) for name in losers]
+        return "; ".join(clauses) + "." if clauses else "No arm is detectably better than another."
+    clauses = []
+    for name in yardsticks:
+        rivals = [d for d in judged if d.against == name]
+        if winners := [d.arm for d in rivals if d.outcome == "better"]:
+            clauses.append(_beats(winners, name))
+        elif name == NO_SKILL:
+            clauses.append(f"Nothing beats {name}")
+        else:
+            verb = "does" if len(rivals) == 1 else "do"
+            clauses.append(f"{listing([d.arm for d in rivals])} {verb} not beat {name}")
+    return "; ".join(clauses) + "."
+
+
+def pair_sentence(differences: list[Difference]) -> str:
+    """One sentence from a pair's differences, of which the first decides."""
+    main = differences[0]
+    arm, against, loss = main.arm, main.against, _METRIC_NAMES[main.metric]
+    if main.outcome == "too little data":
+        return (
+            f"There is too little data to compare {arm} with {against} "
+            f"({loss} {main.estimate:+.2g}, with no interval)."
+        )
+    if all(d.estimate == 0 for d in differences):
+        return f"No detectable difference between {arm} and {against}: they score the same."
+    opening = (
+        f"No detectable difference between {arm} and {against}"
+        if main.outcome == "no detectable difference"
+        else f"{arm} is {main.outcome} than {against}"
+    )
+    dissent = "".join(
+        f"; the seed ensemble {_ensemble_finding(d.outcome)}"
+        for d in differences
+        if d.model == "ensemble" and d.metric == main.metric and d.outcome != main.outcome
+    )
+    return (
+        f"{opening}: {loss} {main.estimate:+.2g} ({main.low:+.2g} to {main.high:+.2g}), "
+        f"where this run could detect {main.detectable:.2g}{dissent}."
+    )
+
+
+def method_note(loss: str, level: float, comparisons: int, blocks: int, length: int) -> str:
+    """Says which difference decides and what the intervals mean."""
+    return (
+        f"The {_METRIC_NAMES[loss]} of a single seed's model, averaged over seeds, decides; lower "
+        f"is better. Intervals cover seeds and time ({blocks} blocks of {length} dates), and hold "
+        f"together at {100 * (1 - level):g}% over {counted(comparisons, 'comparison')}."
+    )
+
+
+def listing(names: list[str]) -> str:
+    """'a', 'a and b', 'a, b and c'."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def counted(count: int, noun: str) -> str:
+    """'1 date', '2 dates'."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _beats(winners: list[str], loser: str) -> str:
+    return f"{listing(winners)} {'beats' if len(winners) == 1 else 'beat'} {loser}"
+
+
+def _ensemble_finding(outcome: Outcome) -> str:
+    return f"is {outcome}" if outcome in ("better", "worse") else "shows no detectable difference"
