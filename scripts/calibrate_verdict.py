@@ -1,6 +1,6 @@
 """Measures how often the verdict calls a false difference, and how often it finds a true one.
 
-python scripts/calibrate_verdict.py --runs=1000 --power_runs=400
+python scripts/calibrate_verdict.py --runs=1000 --power_runs=1000
 """
 
 from typing import Any, NamedTuple
@@ -114,14 +114,14 @@ def main(_: list[str]) -> None:
         rates = calibrate(world, flags.FLAGS.runs, flags.FLAGS.power_runs, flags.FLAGS.seed)
         print(
             f"| {name} | {world.dates} | {world.seeds} | {world.overlap} "
-            f"| {rates['false_alarms']:.1%} | {rates['detectable']:.2g} | {rates['power']:.0%} |",
+            f"| {rates['false_alarms']:.1%} | {rates['detectable']:.2g} | {rates['power']:.1%} |",
             flush=True,
         )
 
 
 if __name__ == "__main__":
     flags.DEFINE_integer("runs", 1000, "Runs with no true difference.", lower_bound=1)
-    flags.DEFINE_integer("power_runs", 400, "Runs with a planted difference.", lower_bound=1)
+    flags.DEFINE_integer("power_runs", 1000, "Runs with a planted difference.", lower_bound=1)
     flags.DEFINE_integer("seed", 0, "Seed of the simulation.")
     flags.DEFINE_multi_enum("scenario", list(SCENARIOS), list(SCENARIOS), "Scenarios to run.")
     app.run(main)

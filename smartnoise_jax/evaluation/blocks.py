@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from smartnoise_jax.errors import InputError
 
 FEWEST_BLOCKS = 6
-# Slow drift hides under daily noise, where no rule for the block length sees it. Blocks this long
-# take it in, and cost under a tenth in width.
-_MOST_BLOCKS = 30
+# Slow drift hides under daily noise, where no rule for the block length sees it. A few long blocks
+# take it in; with twice as many, a simulation with slow regimes gave 8% false alarms for 5%.
+_MOST_BLOCKS = 15
 _SHORTEST_BLOCK = 5
 _MOST_CELLS = 500
 _RESAMPLES = 1000

@@ -75,21 +75,28 @@ class ScoredArm:
         if self._truth.task == "direction" and (forecast.min() < 0 or forecast.max() > 1):
             raise InputError(f"The forecasts of {self.name} must be probabilities, from 0 to 1.")
         with np.errstate(over="ignore"):  # an error too large to square has diverged too
-            scores = self._score(forecast)
+            scores = self._by_cell(forecast)
         return scores if all(np.isfinite(cells).all() for cells in scores.values()) else None
 
-    def _score(self, forecast: NDArray) -> dict[str, NDArray]:
-        scores = window_scores(self._truth, forecast.astype(self._precision, copy=False))
+    def _by_window(self, forecast: NDArray) -> dict[str, NDArray]:
+        return window_scores(self._truth, forecast.astype(self._precision, copy=False))
+
+    def _by_cell(self, forecast: NDArray) -> dict[str, NDArray]:
+        scores = self._by_window(forecast)
         return {metric: self._calendar.contributions(each) for metric, each in scores.items()}
+
+    def _overall(self, forecast: NDArray) -> dict[str, float]:
+        scores = self._by_window(forecast)
+        return {metric: float(each.mean(dtype=np.float64)) for metric, each in scores.items()}
 
     def _score_ensemble(self, seeds: Seeds) -> dict[str, _Scores]:
         total = np.zeros(self._forecasts.shape[1])
         for seed in seeds:
             total += self._forecasts[seed]
-        others = [self._score((total - self._forecasts[seed]) / (len(seeds) - 1)) for seed in seeds]
+        others = [self._overall((total - self._forecasts[i]) / (len(seeds) - 1)) for i in seeds]
         return {
-            metric: _Scores(cells, np.array([scores[metric].sum() for scores in others]))
-            for metric, cells in self._score(total / len(seeds)).items()
+            metric: _Scores(cells, np.array([scores[metric] for scores in others]))
+            for metric, cells in self._by_cell(total / len(seeds)).items()
         }
 
 

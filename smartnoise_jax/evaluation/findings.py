@@ -78,10 +78,10 @@ def pair_sentence(differences: list[Difference]) -> str:
     """One sentence from a pair's differences, of which the first decides."""
     main = differences[0]
     arm, against, loss = main.arm, main.against, _METRIC_NAMES[main.metric]
-    if main.outcome == "too little data":
+    if main.high is None:
         return (
             f"There is too little data to compare {arm} with {against} "
-            f"({loss} {main.estimate:+.2g}, with no interval)."
+            f"({loss} {main.estimate:+.3g}, with no interval)."
         )
     if all(d.estimate == 0 for d in differences):
         return f"No detectable difference between {arm} and {against}: they score the same."
@@ -96,7 +96,7 @@ def pair_sentence(differences: list[Difference]) -> str:
         if d.model == "ensemble" and d.metric == main.metric and d.outcome != main.outcome
     )
     return (
-        f"{opening}: {loss} {main.estimate:+.2g} ({main.low:+.2g} to {main.high:+.2g}), "
+        f"{opening}: {loss} {main.estimate:+.3g} ± {main.high - main.estimate:.2g}, "
         f"where this run could detect {main.detectable:.2g}{dissent}."
     )
 
