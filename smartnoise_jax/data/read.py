@@ -1,63 +1,229 @@
-"""From a file, folder or DataFrame to a clean table."""
+"""From a file, folder, archive or DataFrame to a clean table."""
 
+import bisect
+import dataclasses
+import itertools
+import math
+import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from smartnoise_jax.data import bars
+from smartnoise_jax.data.files import read_sheets
+from smartnoise_jax.data.names import BAR_FIELDS, same_name
 from smartnoise_jax.data.options import ReadOptions
+from smartnoise_jax.data.sheet import Account, Origin, listed, option, quoted
 from smartnoise_jax.data.table import Table
+from smartnoise_jax.data.tidy import Part, tidy
+from smartnoise_jax.data.zones import are_dates
 from smartnoise_jax.errors import InputError
 
 _DEFAULTS = ReadOptions()
 
 
+@dataclasses.dataclass
+class _Rows:
+    """All parts end to end."""
+
+    times: np.ndarray
+    symbols: list[str]
+    codes: np.ndarray
+    values: bars.Values
+    origins: list[Origin]
+    starts: list[int]
+
+    def where(self, row: int) -> str:
+        part = bisect.bisect(self.starts, row) - 1
+        return self.origins[part].locate(row - self.starts[part])
+
+    def when(self, row: int) -> str:
+        return str(pd.Timestamp(self.times[row])).removesuffix(" 00:00:00")
+
+    def describe(self, row: int) -> str:
+        return f"{self.where(row)} ({quoted(self.symbols[self.codes[row]])}, {self.when(row)})"
+
+
 def read_table(source: str | Path | pd.DataFrame, options: ReadOptions = _DEFAULTS) -> Table:
-    """Reads bars or series."""
-    if isinstance(source, pd.DataFrame):
-        raw = source.reset_index(drop=isinstance(source.index, pd.RangeIndex))
-        raw = _named(raw, "series", options)
-    else:
-        path = Path(source)
-        if not path.exists():
-            raise InputError(f"{path} does not exist.")
-        paths = sorted(path.glob("[!._]*")) if path.is_dir() else [path]
-        raw = pd.concat([_named(_load(p), p.stem, options) for p in paths], ignore_index=True)
-    stamps = pd.to_datetime(raw.pop("timestamp"), utc=True).dt.tz_localize(None).dt.as_unit("us")
-    symbols = raw.pop("symbol").astype("category")
-    frame = raw.select_dtypes("number").astype("float64")
-    left_out = {}
+    """Reads price bars or other series, as docs/data.md describes.
+
+    Raises:
+        InputError: the source is missing, damaged or ambiguous.
+    """
+    account = Account()
+    parts = [
+        part
+        for sheet in read_sheets(source, options, account)
+        for part in tidy(sheet, options, account)
+    ]
+    if not parts:
+        raise InputError(" ".join(account.notes[:3]))
+    target = _common_target(parts)
+    rows = _join(parts)
+    pa.default_memory_pool().release_unused()
+    _check_requests(rows, account, options)
+    if options.kind == "bars" and not options.adjust:
+        rows.values.pop("adj_close", None)
+
+    keep = ~np.isnat(rows.times)
+    total = int(keep.sum()) + account.bad_rows
     if options.kind == "bars":
-        target = "close"
-        prices = [name for name in ("open", "high", "low", "close") if name in frame]
-        if "adj_close" in frame:
-            frame[prices] = frame[prices].mul(frame.pop("adj_close") / frame["close"], axis=0)
-        own = [*prices, *(["volume"] if "volume" in frame else [])]
-        empty, bad = frame["close"].isna(), (frame[prices] <= 0).any(axis=1)
-        if bad.mean() > 0.001:
-            raise InputError("too many prices are not positive.")
-        left_out = {"no prices": int(empty.sum()), "price not positive": int(bad.sum())}
-        frame = frame[~empty & ~bad]
-        features = options.features
-    else:
-        target = options.target or frame.columns[-1]
-        own, features = [target], options.features or ("*",)
-    extras = tuple(n for n in frame if n not in own) if features == ("*",) else features
-    frame = frame[[*own, *extras]]
-    frame.insert(0, "timestamp", stamps)
-    frame.insert(1, "symbol", symbols)
-    frame["symbol"] = frame["symbol"].cat.remove_unused_categories()
-    frame = frame.sort_values(["symbol", "timestamp"], ignore_index=True)
-    return Table(frame, target, extras, left_out)
+        keep = bars.sound_bars(rows.values, rows.codes, keep, rows.describe, account)
+    _check_bad_share(account, total, options)
+    if not keep.any():
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in account.left_out.items())
+        raise InputError(f"{rows.origins[0].label} has no usable rows ({reasons or 'none dated'}).")
+    order = _drop_duplicates(rows, _sort(rows, np.flatnonzero(keep)), options, account)
+
+    frame = _frame(rows, order, target, options, account)
+    if options.kind == "bars" and options.fill_gaps:
+        frame = bars.fill_gaps(frame, account)
+    own = BAR_FIELDS if options.kind == "bars" else (target,)
+    extras = tuple(name for name in frame.columns[2:] if name not in own)
+    _note_lookalikes(list(frame["symbol"].cat.categories), account)
+    sources = len({origin.label for origin in rows.origins})
+    left_out = dict(account.left_out)
+    return Table(frame, target, extras, left_out, account.columns, tuple(account.notes), sources)
 
 
-def _load(path: Path) -> pd.DataFrame:
-    if path.suffix == ".parquet":
-        return pd.read_parquet(path)
-    separator = "\t" if path.suffix == ".txt" else ","
-    return pd.read_csv(path, sep=separator, keep_default_na=False, na_values=[""])
+def _common_target(parts: list[Part]) -> str:
+    targets = {same_name(part.target): part.target for part in reversed(parts)}
+    if len(targets) > 1:
+        raise InputError(
+            f"the sources hold different columns ({listed(sorted(targets.values()))}); name the "
+            f"one to forecast with {option('target', 'NAME')}."
+        )
+    return parts[0].target
 
 
-def _named(raw: pd.DataFrame, stem: str, options: ReadOptions) -> pd.DataFrame:
-    names = {"date": "timestamp", "index": "timestamp", options.group or "location": "symbol"}
-    raw = raw.rename(columns=names)
-    return raw if "symbol" in raw else raw.assign(symbol=stem)
+def _join(parts: list[Part]) -> _Rows:
+    """Empties the parts column by column, so that the data is never held twice."""
+    symbols = sorted({symbol for part in parts for symbol in part.symbols})
+    places = {symbol: place for place, symbol in enumerate(symbols)}
+    code_type = np.min_scalar_type(-len(symbols) - 1)
+    codes = [np.array([places[s] for s in part.symbols], code_type)[part.codes] for part in parts]
+    starts = [0, *itertools.accumulate(map(len, codes))]
+    holders: dict[str, list[tuple[int, str]]] = {}
+    for number, part in enumerate(parts):
+        for name in part.values:
+            # Sheets may differ in a heading's case, unless one sheet has both spellings.
+            holder = holders.setdefault(same_name(name), [])
+            if holder and holder[-1][0] == number:
+                holder = holders.setdefault(f" {name}", [])
+            holder.append((number, name))
+    values = {}
+    for holder in holders.values():
+        column = np.full(starts[-1], np.nan)
+        for number, name in holder:
+            column[starts[number] : starts[number + 1]] = parts[number].values.pop(name)
+        values[holder[0][1]] = column
+    times = np.concatenate([part.times for part in parts])
+    origins = [part.origin for part in parts]
+    parts.clear()
+    return _Rows(times, symbols, np.concatenate(codes), values, origins, starts)
+
+
+def _check_requests(rows: _Rows, account: Account, options: ReadOptions) -> None:
+    read = {"*", *map(same_name, rows.values)}
+    if absent := [name for name in options.features if same_name(name) not in read]:
+        raise InputError(
+            f"data.features has {quoted(absent[0])}, which is not a column of numbers; the columns "
+            f"are {listed(list(account.columns))}."
+        )
+    if absent := sorted(set(options.symbols) - set(rows.symbols)):
+        raise InputError(
+            f"data.symbols has {listed(absent)}, but the data holds "
+            f"{listed([symbol for symbol in rows.symbols if symbol])}."
+        )
+
+
+def _check_bad_share(account: Account, total: int, options: ReadOptions) -> None:
+    share = account.bad_rows / max(total, 1)
+    if share == 1 and share > options.max_bad_fraction:
+        raise InputError(f"{account.first_bad}, and no other row is sound.")
+    if share > options.max_bad_fraction:
+        not_prices = ", or use --config=series if these are not prices"
+        raise InputError(
+            f"{account.first_bad}. Bad rows are {account.bad_rows:,} of {total:,}, over the limit "
+            f"of {100 * options.max_bad_fraction:g}%; mend them, or leave them out with "
+            f"{option('max_bad_fraction', math.ceil(share * 1000 + 1e-9) / 1000)}"
+            f"{not_prices * ('non-positive price' in account.left_out)}."
+        )
+
+
+def _sort(rows: _Rows, order: np.ndarray) -> np.ndarray:
+    """By symbol and time, and stable. Most files need at most the quick sort by symbol."""
+    order = order[np.argsort(rows.codes[order], kind="stable")]
+    codes, times = rows.codes[order], rows.times[order]
+    if ((times[1:] < times[:-1]) & (codes[1:] == codes[:-1])).any():
+        return order[np.lexsort((times.view(np.int64), codes))]
+    return order
+
+
+def _drop_duplicates(
+    rows: _Rows, order: np.ndarray, options: ReadOptions, account: Account
+) -> np.ndarray:
+    codes, times = rows.codes[order], rows.times[order]
+    repeats = np.flatnonzero((times[1:] == times[:-1]) & (codes[1:] == codes[:-1]))
+    if not len(repeats):
+        return order
+    earlier, later = order[repeats], order[repeats + 1]
+    conflict = np.zeros(len(repeats), bool)
+    for column in rows.values.values():
+        conflict |= ~np.isclose(column[earlier], column[later], rtol=1e-12, atol=0, equal_nan=True)
+    if conflict.any() and options.duplicates == "refuse":
+        first, second = int(earlier[conflict.argmax()]), int(later[conflict.argmax()])
+        hints = [f"keep one with {option('duplicates', 'first')} or last"]
+        if conflict.sum() > 0.1 * len(order):
+            hints.append(f"name the column of symbols with {option('group', 'NAME')}")
+        elif not (options.timezone or are_dates(times)):
+            hints.append(
+                f"if the clocks went back, name the zone with {option('timezone', 'ZONE')}"
+            )
+        raise InputError(
+            f"duplicate timestamp {rows.when(first)} with different values for "
+            f"{quoted(rows.symbols[rows.codes[first]])}, on {rows.where(first)} and "
+            f"{rows.where(second)}; {', or '.join(hints)}."
+        )
+    account.drop("exact duplicate", (~conflict).sum())
+    account.drop("conflicting duplicate", conflict.sum())
+    return np.delete(order, repeats + (options.duplicates != "last"))
+
+
+def _frame(
+    rows: _Rows, order: np.ndarray, target: str, options: ReadOptions, account: Account
+) -> pd.DataFrame:
+    own = BAR_FIELDS if options.kind == "bars" else (target,)
+    names = dict.fromkeys([*(name for name in own if name in rows.values), *rows.values])
+    values = {name: rows.values.pop(name)[order] for name in names}
+    if options.kind == "bars" and "adj_close" in values:
+        bars.adjust(values, account)
+    for name in list(values):
+        empty = np.isnan(values[name]).sum()
+        if empty == len(order) and name == target:
+            raise InputError(f"the column {quoted(target)} holds no numbers.")
+        if empty == len(order) and name not in options.features:
+            account.notes.append(f"The column {quoted(name)} is empty, and was left out.")
+            del values[name]
+        elif empty and name in own:
+            account.notes.append(f"{quoted(name)} is missing in {empty:,} rows, which were kept.")
+    codes = rows.codes[order]
+    used = np.zeros(len(rows.symbols), bool)
+    used[codes] = True
+    symbols = pd.Categorical.from_codes(
+        (used.cumsum() - 1).astype(codes.dtype)[codes], list(itertools.compress(rows.symbols, used))
+    )
+    return pd.DataFrame({"timestamp": rows.times[order], "symbol": symbols, **values}, copy=False)
+
+
+def _note_lookalikes(symbols: list[str], account: Account) -> None:
+    """They stay apart, because BCPC and BCpC really are two tickers."""
+    spellings: dict[str, list[str]] = {}
+    for symbol in symbols:
+        spellings.setdefault(re.sub(r"\W+$", "", same_name(symbol)), []).append(symbol)
+    if alike := [" and ".join(map(quoted, names)) for names in spellings.values() if names[1:]]:
+        account.notes.append(
+            f"These look alike but were read as separate symbols: {listed(alike)}."
+        )

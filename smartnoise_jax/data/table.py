@@ -18,3 +18,6 @@ class Table:
     target: str  # "close", or the series' target column
     extras: tuple[str, ...]  # further feature columns of `frame`; they may hold NaN
     left_out: dict[str, int]  # reason -> rows
+    columns: dict[str, str] = dataclasses.field(default_factory=dict)  # heading -> how it was taken
+    notes: tuple[str, ...] = ()  # what else the user should know, such as skipped files
+    sources: int = 1  # files and sheets read

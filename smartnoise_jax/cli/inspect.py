@@ -1,0 +1,42 @@
+"""`smartnoise inspect`: what a data source is read as."""
+
+import sys
+
+from absl import flags
+
+from smartnoise_jax.errors import InputError
+
+_BAR_COLUMNS = ["timestamp", "symbol", "open", "high", "low", "close", "volume"]
+
+
+def define_flags(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("data", None, "a data file, a folder or a ZIP", flag_values=values)
+    flags.DEFINE_bool("csv", False, "print the clean table, not a summary", flag_values=values)
+    flags.DEFINE_string("config", "demo", "a preset's name or a TOML file", flag_values=values)
+    flags.DEFINE_multi_string(
+        "set", [], "KEY=VALUE, such as data.date_order=dmy; may repeat", flag_values=values
+    )
+
+
+def main(values: flags.FlagValues) -> None:
+    if not values.data:
+        raise InputError("name the data with --data=PATH.")
+    from smartnoise_jax.data.export import write_csv
+    from smartnoise_jax.data.read import read_table
+    from smartnoise_jax.data.summary import describe, remarks
+    from smartnoise_jax.experiment.config import load_config
+
+    options = load_config(values.config, values.set).data
+    table = read_table(values.data, options)
+    if hasattr(sys.stdout, "reconfigure"):
+        # A symbol may be in any script, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if not values.csv:
+        print(describe(table))
+        return
+    frame = table.frame
+    if options.kind == "bars":
+        frame = frame.reindex(columns=[*_BAR_COLUMNS, *table.extras])
+    write_csv(frame, sys.stdout)
+    for remark in remarks(table):
+        print(remark, file=sys.stderr)

@@ -1,0 +1,248 @@
+"""Finds the sheets in a file, folder, archive or DataFrame."""
+
+import fnmatch
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path, PurePath, PurePosixPath
+
+import pandas as pd
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+from python_calamine import CalamineError, CalamineWorkbook
+
+from smartnoise_jax.data.delimited import read_delimited
+from smartnoise_jax.data.export import printable
+from smartnoise_jax.data.header import HEAD_ROWS, find_header
+from smartnoise_jax.data.options import ReadOptions
+from smartnoise_jax.data.sheet import (
+    Account,
+    Cells,
+    NoTableError,
+    Origin,
+    Sheet,
+    listed,
+    option,
+    quoted,
+)
+from smartnoise_jax.errors import InputError
+
+_PARQUET = (".parquet", ".pq")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", ".zip", *_PARQUET, *_WORKBOOKS)
+_HIDDEN = (".", "_", "~$")  # the last marks Excel's lock files
+# Prices pack about tenfold. Far beyond that, an archive is built to exhaust memory.
+_MAX_EXPANSION = 200
+_ALWAYS_UNPACKED_BYTES = 64 * 2**20
+_KRAKEN_NAME = re.compile(r"([A-Z0-9.]+)_(1|5|15|30|60|240|720|1440)")
+_BINANCE_NAME = re.compile(r"([A-Z0-9]+)-\d+[smhdw]-\d{4}(?:-\d\d){1,2}")
+# RuntimeError is zipfile's word for a password or an unknown compression.
+_UNREADABLE = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+    pa.ArrowException,
+    CalamineError,
+)
+
+
+def read_sheets(
+    source: str | Path | pd.DataFrame, options: ReadOptions, account: Account
+) -> Iterator[Sheet]:
+    """Yields the sheets one by one, so that only one file is held raw at a time."""
+    if isinstance(source, pd.DataFrame):
+        yield _from_frame(source)
+        return
+    path = Path(source).expanduser()
+    if source == "" or not path.exists():
+        raise InputError(f"there is no file or folder {quoted(source, limit=300)}.")
+    paths = [path]
+    if path.is_dir():
+        found = [file.relative_to(path) for file in path.rglob("*") if file.is_file()]
+        paths = [path / name for name in _choose(found, printable(path), options, account)]
+    for file in paths:
+        try:
+            if file.suffix.lower() == ".zip":
+                yield from _from_zip(file, options, account)
+            else:
+                yield from _from_bytes(file, file.read_bytes(), options, account)
+        except _UNREADABLE as error:
+            raise InputError(f"cannot read {printable(file)}: {printable(error)[:200]}") from None
+
+
+def _choose(
+    names: list[PurePath] | list[Path], label: str, options: ReadOptions, account: Account
+) -> list[PurePath]:
+    """The data files among those of a folder or archive."""
+    visible = sorted(n for n in names if not any(part.startswith(_HIDDEN) for part in n.parts))
+    if options.files:
+        chosen = [name for name in visible if fnmatch.fnmatch(name.name, options.files)]
+    else:
+        chosen = [name for name in visible if name.suffix.lower() in _DATA_SUFFIXES]
+        chosen = _finest_kraken_bars(chosen, account)
+    if not chosen:
+        wanted = f"named {quoted(options.files)}" if options.files else "of a known type"
+        raise InputError(f"{label} holds no data file {wanted}.")
+    return chosen
+
+
+def _finest_kraken_bars(names: list[PurePath], account: Account) -> list[PurePath]:
+    """Kraken's archive holds each pair at several bar lengths, which must not share a table."""
+    matches = {name: match for name in names if (match := _KRAKEN_NAME.fullmatch(name.stem))}
+    if len({match[1] for match in matches.values()}) == len(matches) or len(matches) < len(names):
+        return names
+    finest, *others = sorted({int(match[2]) for match in matches.values()})
+    if others:
+        account.notes.append(
+            f"Read only the {finest}-minute files; "
+            f"{option('files', f'*_{others[-1]}.csv')} picks another bar length."
+        )
+    return [name for name, match in matches.items() if int(match[2]) == finest]
+
+
+def _from_zip(path: Path, options: ReadOptions, account: Account) -> Iterator[Sheet]:
+    with zipfile.ZipFile(path) as archive:
+        members: dict[PurePath, zipfile.ZipInfo] = {
+            PurePosixPath(member.filename): member
+            for member in archive.infolist()
+            if not member.is_dir()
+        }
+        names = _choose(list(members), printable(path), options, account)
+        _check_expansion(path, path.stat().st_size, sum(members[n].file_size for n in names))
+        for name in names:
+            inner = PurePath(f"{path}/{name}")
+            if name.suffix.lower() in (".zip", ".gz"):
+                raise InputError(f"{printable(inner)} is an archive in an archive; unpack it.")
+            yield from _from_bytes(inner, archive.read(members[name]), options, account)
+
+
+def _unpacked_limit(packed: int) -> int:
+    return max(_ALWAYS_UNPACKED_BYTES, _MAX_EXPANSION * packed)
+
+
+def _check_expansion(path: PurePath, packed: int, unpacked: int) -> None:
+    if unpacked > _unpacked_limit(packed):
+        raise InputError(
+            f"{printable(path)} unpacks to over {_MAX_EXPANSION} times its size, which real data "
+            "does not; if you trust it, unpack it yourself."
+        )
+
+
+def _from_bytes(path: PurePath, data: bytes, options: ReadOptions, account: Account) -> list[Sheet]:
+    if path.suffix.lower() == ".gz":
+        packed, data = len(data), _gunzip(data)
+        _check_expansion(path, packed, len(data))
+        path = path.with_suffix("")
+    label, suffix = printable(path), path.suffix.lower()
+    try:
+        if not data or data.isspace():
+            raise NoTableError(f"{label} is empty.")
+        if suffix in _WORKBOOKS:
+            return _from_workbook(path, data, options, account)
+        if suffix in _PARQUET:
+            sheet = _from_parquet(data, label)
+        else:
+            sheet = read_delimited(data, label, options, account)
+    except NoTableError as error:
+        account.notes.append(str(error))
+        return []
+    sheet.symbol = _symbol_of(path, has_header=bool(sheet.names))
+    return [sheet]
+
+
+def _gunzip(data: bytes) -> bytes:
+    """Stops just past the limit."""
+    unpacked = io.BytesIO()
+    with gzip.open(io.BytesIO(data)) as file:
+        while unpacked.tell() <= _unpacked_limit(len(data)) and (block := file.read(2**20)):
+            unpacked.write(block)
+    return unpacked.getvalue()
+
+
+def _symbol_of(path: PurePath, has_header: bool) -> str:
+    partition = re.fullmatch(r"(?:symbol|ticker)=(.+)", path.parent.name, re.IGNORECASE)
+    kraken = None if has_header else _KRAKEN_NAME.fullmatch(path.stem)
+    match = partition or kraken or _BINANCE_NAME.fullmatch(path.stem)
+    return match[1] if match else path.stem
+
+
+def _from_parquet(data: bytes, label: str) -> Sheet:
+    metadata = pq.read_metadata(pa.BufferReader(data))
+    if not metadata.num_rows:
+        raise NoTableError(f"{label} has no rows of data.")
+    if 8 * metadata.num_rows * metadata.num_columns > psutil.virtual_memory().total:
+        raise InputError(f"the {metadata.num_rows:,} rows of {label} would not fit in memory.")
+    texts = [column.path for column in metadata.schema if column.physical_type == "BYTE_ARRAY"]
+    file = pq.ParquetFile(pa.BufferReader(data), metadata=metadata, read_dictionary=texts)
+    table = file.read(use_threads=metadata.num_rows > 100_000)
+    return Sheet(Origin(label), "", table.column_names, table.columns)
+
+
+def _from_workbook(
+    path: PurePath, data: bytes, options: ReadOptions, account: Account
+) -> list[Sheet]:
+    if zipfile.is_zipfile(io.BytesIO(data)):
+        members = zipfile.ZipFile(io.BytesIO(data)).infolist()
+        _check_expansion(path, len(data), sum(member.file_size for member in members))
+    workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    if options.sheet and options.sheet not in workbook.sheet_names:
+        raise InputError(
+            f"{printable(path)} has no sheet {quoted(options.sheet)}; "
+            f"its sheets are {listed(workbook.sheet_names)}."
+        )
+    sheets = []
+    for name in [options.sheet] if options.sheet else workbook.sheet_names:
+        label = f"sheet {quoted(name)} of {printable(path)}"
+        rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        try:
+            header = find_header([[_spell(c) for c in row] for row in rows[:HEAD_ROWS]], label)
+        except NoTableError as error:
+            account.notes.append(str(error))
+            continue
+        columns = [_from_objects(cells) for cells in zip(*rows[header.rows :], strict=True)]
+        # A default name says nothing, and would merge the workbooks of a folder.
+        unnamed = len(workbook.sheet_names) == 1 and re.fullmatch(r"(?i)sheet ?1|tabelle1", name)
+        symbol = path.stem if unnamed else name
+        sheets.append(Sheet(Origin(label, first=header.rows + 1), symbol, header.names, columns))
+    return sheets
+
+
+def _from_frame(frame: pd.DataFrame) -> Sheet:
+    if frame.empty:
+        raise InputError("the DataFrame has no rows of data.")
+    named = [(name, frame.iloc[:, place]) for place, name in enumerate(frame.columns)]
+    if not isinstance(frame.index, pd.RangeIndex):
+        levels = [frame.index.get_level_values(n) for n in range(frame.index.nlevels)]
+        named = [(level.name or "", level.to_series()) for level in levels] + named
+    # reset_index under a two-level header gives ("Date", "").
+    names = [str(n[0] if isinstance(n, tuple) and n[-1] == "" else n) for n, _ in named]
+    columns = [_from_series(column) for _, column in named]
+    return Sheet(Origin("the DataFrame", first=0), "series", names, columns)
+
+
+def _from_series(column: pd.Series) -> Cells:
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.start_time
+    if column.dtype == object or column.dtype.kind == "c":
+        return _from_objects(tuple(column.astype(object).where(column.notna(), "")))
+    return pa.chunked_array(pa.array(column))
+
+
+def _from_objects(cells: tuple[object, ...]) -> Cells:
+    """A column of numbers stays one. Any other becomes text, and is read like a CSV's."""
+    if all(cell == "" or type(cell) in (int, float) for cell in cells):
+        numbers = [float(cell) if isinstance(cell, int | float) else None for cell in cells]
+        return pa.chunked_array([numbers], pa.float64())
+    return pa.chunked_array([[_spell(cell) or None for cell in cells]], pa.string())
+
+
+def _spell(cell: object) -> str:
+    if isinstance(cell, bool):
+        return str(cell).upper()  # a spreadsheet made it of the ticker TRUE
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)

@@ -1,0 +1,116 @@
+"""Numbers as people write them: `1.156,73`, `$1,227.49`, `6.04M`, `n/a`."""
+
+import contextlib
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from smartnoise_jax.data.sheet import Cells, Sheet, is_text, option, quoted, sample
+from smartnoise_jax.errors import InputError
+
+_MISSING = pa.array(
+    ["", "-", "--", "–", "—", ".", "?", "na", "n/a", "n.a.", "nan", "<na>", "null", "none", "nil", "nd", "\\n", "#n/a", "#n/a n/a", "#na", "#nv", "#value!", "#div/0!", "#ref!", "#num!", "#name?", "#null!"]
+)
+_CURRENCY = r"(?:US|R|C|A|HK)?\p{Sc}|USD|EUR|GBP|CHF|JPY"
+_SUFFIXES = {"k": "e3", "m": "e6", "b": "e9"}
+_OTHER_MARK = {".": ",", ",": "."}
+_PLAIN = {mark: rf"^[-+]?\d+(?:[{mark}]\d+)?$" for mark in _OTHER_MARK}
+# Groups of two are India's lakhs and crores.
+_WRITTEN = {
+    mark: rf"^[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other} ']\d{{2,3}})*[{other} ']\d{{3}})"
+    rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+| ?[kmb%])?$"
+    for mark, other in _OTHER_MARK.items()
+}
+
+
+def decimal_mark(sheet: Sheet, places: list[int], stated: str) -> str:
+    """The sheet's decimal mark, told from the cells that can be read only one way."""
+    if stated:
+        return "." if stated == "point" else ","
+    texts = [sheet.columns[place] for place in places if is_text(sheet.columns[place])]
+    if not texts:
+        return "."
+    cells = _bare(pa.concat_arrays([sample(column).cast(pa.string()) for column in texts]))
+    point, comma = (_matches(cells, _WRITTEN[mark]) for mark in ".,")
+    if (point != comma).any():
+        return "." if point.sum() >= comma.sum() else ","
+    # 110.125 is an ordinary price, except where semicolons point to a continental spreadsheet.
+    unclear = cells.filter(point & _matches(cells, "[.,]" if sheet.separator == ";" else ","))
+    if len(unclear):
+        raise InputError(
+            f"cannot tell whether {quoted(unclear[0])} in {sheet.origin.label} has decimals or "
+            f"thousands; name the decimal mark with {option('decimal', 'point')} or "
+            f"{option('decimal', 'comma')}."
+        )
+    return "."
+
+
+def is_numeric(cells: Cells) -> bool:
+    """Whether most of the filled cells are numbers."""
+    if not is_text(cells):
+        kinds = (
+            pa.types.is_integer,
+            pa.types.is_floating,
+            pa.types.is_decimal,
+            pa.types.is_boolean,
+        )
+        return any(is_kind(cells.type) for is_kind in kinds)
+    text = _bare(sample(cells).cast(pa.string()))
+    text = text.filter(pc.invert(pc.is_in(text, _MISSING)))
+    return 2 * _matches(text, "|".join(_WRITTEN.values())).sum() >= len(text)
+
+
+def parse_numbers(cells: Cells, decimal: str) -> np.ndarray:
+    """Float64: NaN for a missing cell, and infinite for one that is no number."""
+    values = np.empty(len(cells))
+    start = 0
+    for chunk in cells.chunks:
+        if is_text(chunk) or not is_numeric(cells):
+            piece = _parse_text(chunk.cast(pa.string()), decimal)
+        else:
+            piece = _floats(chunk)
+        values[start : start + len(chunk)] = piece
+        start += len(chunk)
+    return values
+
+
+def _parse_text(text: pa.Array, decimal: str) -> np.ndarray:
+    if decimal == ".":
+        with contextlib.suppress(pa.ArrowInvalid):
+            text[:20].cast(pa.float64())  # a cast that fails on every cell is slow
+            return _floats(text)
+    values = np.full(len(text), np.nan)
+    plain = _matches(text, _PLAIN[decimal])
+    values[plain] = _floats(pc.replace_substring(text.filter(plain), ",", "."))
+    values[~plain] = _parse_written(_bare(text.filter(~plain)), decimal)
+    return values
+
+
+def _parse_written(text: pa.Array, decimal: str) -> np.ndarray:
+    missing = pc.is_in(text.fill_null(""), _MISSING).to_numpy(zero_copy_only=False)
+    values = np.where(missing, np.nan, np.inf)
+    valid = _matches(text, _WRITTEN[decimal])
+    digits = text.filter(valid)
+    replacements = dict.fromkeys(f"{_OTHER_MARK[decimal]} '%", "") | {decimal: "."}
+    for old, new in (replacements | _SUFFIXES).items():
+        digits = pc.replace_substring(digits, old, new)
+    values[valid] = _floats(digits)
+    return values
+
+
+def _bare(text: pa.Array) -> pa.Array:
+    """Without currency, quotes, outer spaces and typographic forms."""
+    if not pc.all(pc.string_is_ascii(text)).as_py():
+        text = pc.utf8_normalize(text, "NFKC")
+        text = pc.replace_substring(pc.replace_substring(text, "\u2212", "-"), "\u2019", "'")
+    text = pc.utf8_trim(pc.replace_substring_regex(text, _CURRENCY, ""), " \t\"'=")
+    return pc.ascii_lower(pc.replace_substring_regex(text, r"^\((.*)\)$", r"-\1"))
+
+
+def _matches(text: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def _floats(cells: pa.Array) -> np.ndarray:
+    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
