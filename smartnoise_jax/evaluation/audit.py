@@ -15,6 +15,7 @@ from smartnoise_jax.evaluation.leak_worth import LeakWorth, measure_leak_worth
 _SPREAD_CUTS = 8
 _GAP_CUTS = 4
 _MOST_REFINING_CUTS = 48
+_MOST_FAILED_SHARE = 0.75
 _MOST_NAMES_SHOWN = 8
 
 
@@ -109,10 +110,12 @@ def audit_lookahead(
     price_values = None if prices is None else _price_values(prices, data)
 
     cuts = _choose_cuts(probe, max(start, 1), block, seed)
-    first_moved = {cut: probe.first_moved_steps(cut) for cut in cuts}
+    # JAX compiles anew for each length, so its arrays are shortened at two neighbouring cuts only.
+    shortened = cuts[len(cuts) // 2 :][:2] if probe.is_jax else cuts
+    first_moved = {cut: probe.first_moved_steps(cut, truncate=cut in shortened) for cut in cuts}
     _follow_leaks_ahead(probe, first_moved)
     reaches = _reaches(first_moved)
-    if not reaches.any() and probe.failed_calls > 0.75 * probe.calls:
+    if not reaches.any() and probe.failed_calls > _MOST_FAILED_SHARE * probe.calls:
         raise InputError(
             "the function refuses shortened and altered data, so it cannot be audited."
         )
@@ -157,7 +160,7 @@ def _follow_leaks_ahead(probe: Probe, first_moved: dict[int, np.ndarray]) -> Non
 
     def stays(cut: int, step: int, column: int) -> bool:
         if cut not in first_moved and cut < probe.step_count and len(first_moved) < most_cuts:
-            first_moved[cut] = probe.first_moved_steps(cut)
+            first_moved[cut] = probe.first_moved_steps(cut, truncate=not probe.is_jax)
         return cut not in first_moved or first_moved[cut][column] > step
 
     moved = [

@@ -23,7 +23,7 @@ class Probe:
     ) -> None:
         self._fn = fn
         self._data = data if isinstance(data, pd.DataFrame | pd.Series) else np.asarray(data)
-        self._to_given_type = jax.numpy.asarray if isinstance(data, jax.Array) else lambda x: x
+        self.is_jax = isinstance(data, jax.Array)
         if self._data.ndim == 0 or len(self._data) < 2:
             raise InputError("the audit needs an array or DataFrame of at least 2 rows.")
         self.steps = _time_steps(self._data)
@@ -58,15 +58,15 @@ class Probe:
         ended = np.where(missing[1:], 0, gap_lengths[:-1]).max(axis=1)
         return self.steps[1:][np.argsort(-ended, kind="stable")[: np.count_nonzero(ended)]]
 
-    def first_moved_steps(self, cut: int) -> np.ndarray:
+    def first_moved_steps(self, cut: int, *, truncate: bool) -> np.ndarray:
         """For each column, the first step that depends on steps from `cut` on; `cut` if none."""
         past = self.steps < cut
         first = np.full(len(self.columns), cut)
         altered = _with_future(self._data, past, self._futures[cut % 2])
-        for data, kept, rounding in (
-            (altered, past, self._rounding),
-            (_only_rows(self._data, past), slice(None), self._truncation_rounding),
-        ):
+        trials: list[tuple[Any, Any, Any]] = [(altered, past, self._rounding)]
+        if truncate:
+            trials.append((_only_rows(self._data, past), slice(None), self._truncation_rounding))
+        for data, kept, rounding in trials:
             self.calls += 1
             try:
                 with warnings.catch_warnings(action="ignore"):
@@ -95,7 +95,11 @@ class Probe:
 
     def _call(self, data: Any) -> tuple[tuple[Hashable, ...], np.ndarray]:
         # A copy each time, because the function may change its argument.
-        output = _as_frame(self._fn(self._to_given_type(data.copy())), data)
+        output = self._fn(jax.numpy.array(data) if self.is_jax else data.copy())
+        if _is_numbered(data) and _is_numbered(output) and 0 < len(output) < len(data):
+            # Were the last rows dropped, or others and the index reset? Other labels will tell.
+            return self._call(data.set_axis(data.index + 1))
+        output = _as_frame(output, data)
         if len(output) != len(data):
             raise InputError(
                 f"the function returned {len(output)} rows for {len(data)}; "
@@ -148,8 +152,13 @@ def _with_future(data: Any, past: np.ndarray, future: Any) -> Any:
 
 
 def _only_rows(data: Any, rows: np.ndarray) -> Any:
-    is_numbered = not isinstance(data, np.ndarray) and data.index.equals(pd.RangeIndex(len(data)))
-    return data[rows].reset_index(drop=True) if is_numbered else data[rows]
+    return data[rows].reset_index(drop=True) if _is_numbered(data) else data[rows]
+
+
+def _is_numbered(rows: Any) -> bool:
+    return isinstance(rows, pd.DataFrame | pd.Series) and rows.index.equals(
+        pd.RangeIndex(len(rows))
+    )
 
 
 def _as_frame(output: Any, data: Any) -> pd.DataFrame:

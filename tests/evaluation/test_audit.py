@@ -147,7 +147,7 @@ def test_names_each_leaking_column_with_its_reach():
 
 
 def test_jax_functions_get_jax_arrays():
-    prices = jnp.asarray(np.column_stack([walk(12), walk(12, 1)]))
+    prices = jnp.asarray(np.column_stack([walk(), walk(seed=1)]))
     assert not audit_lookahead(jax.jit(lambda x: jnp.cumsum(x, axis=0)), prices).leaks
     found = audit_lookahead(lambda x: x.at[:-2, 1].set(x[2:, 1]), prices)
     assert found.reach_by_column == {1: 2}
@@ -167,6 +167,12 @@ def test_jax_functions_get_jax_arrays():
 def test_panels(fn, reach, order):
     found = audit_lookahead(fn, panel().sort_values(order, ignore_index=True))
     assert (found.reach, found.failed_calls) == (reach, 0)
+
+
+def test_dropped_rows_are_matched_by_their_numbers():
+    prices = walk().reset_index(drop=True)
+    assert audit_lookahead(lambda x: x.shift(-2).dropna(), prices).reach == 2
+    assert not audit_lookahead(lambda x: x.shift(2).dropna(), prices).leaks
 
 
 def test_a_window_that_runs_from_one_symbol_into_the_next_leaks():
@@ -209,6 +215,7 @@ def test_worth_in_a_panel_and_with_too_few_prices():
     ("fn", "data", "settings", "message"),
     [
         (np.diff, walk(), {}, "1199 rows for 1200"),
+        (lambda f: f[5:].reset_index(drop=True), panel(), {}, "keep every row"),
         (np.mean, walk(), {}, "must return rows"),
         (lambda x: None, walk(), {}, "must return rows"),
         (lambda x: x * np.nan, walk(), {}, "no finite value"),
