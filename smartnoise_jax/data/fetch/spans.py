@@ -1,0 +1,57 @@
+"""Stretches of time in Unix seconds: what was asked for, what is stored, and what is missing."""
+
+import datetime
+import time
+from collections.abc import Iterable
+
+from smartnoise_jax.errors import InputError
+
+MINUTE = 60
+DAY = 86_400
+
+Span = tuple[int, int]  # the start is included and the end is not
+Moment = str | datetime.date | None
+
+
+def now() -> int:
+    return int(time.time())
+
+
+def parse_limits(start: Moment, end: Moment) -> tuple[int | None, int | None]:
+    """Times without a zone are UTC. Only ISO spellings are read, so day and month cannot swap."""
+    first, last = _seconds(start), _seconds(end)
+    if first is not None and first >= now():
+        raise InputError(f"the start, {start}, is not in the past.")
+    if first is not None and last is not None and first >= last:
+        raise InputError(f"the start, {start}, must come before the end, which is not included.")
+    return first, last
+
+
+def merged(spans: Iterable[Span]) -> tuple[Span, ...]:
+    """The same times as the fewest spans, in order."""
+    joined: list[Span] = []
+    for start, end in sorted(spans):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = (joined[-1][0], max(joined[-1][1], end))
+        else:
+            joined.append((start, end))
+    return tuple(joined)
+
+
+def missing(wanted: Span, stored: Iterable[Span]) -> list[Span]:
+    start, end = wanted
+    gaps = []
+    for stored_start, stored_end in merged(stored):
+        gaps.append((start, min(stored_start, end)))
+        start = max(start, stored_end)
+    return [gap for gap in [*gaps, (start, end)] if gap[0] < gap[1]]
+
+
+def _seconds(moment: Moment) -> int | None:
+    if not moment:
+        return None
+    try:
+        parsed = datetime.datetime.fromisoformat(str(moment))
+    except ValueError as error:
+        raise InputError(f"{moment!r} is not like 2024-01-31 or 2024-01-31T09:30.") from error
+    return int(parsed.replace(tzinfo=parsed.tzinfo or datetime.UTC).timestamp())
