@@ -22,6 +22,8 @@ _HEADERLESS_UNIX = _HEADERLESS | {
     11: [*_OHLCV, "close_time", "quote_volume", "trades", "taker_base", "taker_quote", ""],
 }
 _CALENDAR = ("year", "month", "day", "hour", "minute")
+_CLOCKS = ("time", "hour", "zeit", "uhrzeit", "время", "时间")
+_UNMISTAKABLE = ("typed", "text")
 _UNNAMED = re.compile(r"|index|unnamed\d+|indexlevel\d")
 
 Fields = dict[str, int]  # a name in the clean table -> the column's place in the sheet
@@ -85,9 +87,14 @@ def find_times(sheet: Sheet, options: ReadOptions) -> TimeColumns:
     named = [n for n, name in enumerate(sheet.names) if role_of(name) == "timestamp"]
     suffixed = [n for n, key in enumerate(keys) if re.search(r"^date|(time|date|stamp)$", key)]
     spellings = {n: spelling_of(sheet.columns[n]) for n in sorted({*named, *suffixed})}
-    dated = [n for n, spelling in spellings.items() if spelling not in ("", "clock")]
     # Tickers such as T and DAY head columns of prices in a wide panel.
-    others = {*dated, *(n for n in named if len(keys[n]) > 3)}
+    tickers = {n for n in named if n and re.fullmatch("[A-Z]{1,3}", sheet.names[n])}
+    dated = [
+        n
+        for n, spelling in spellings.items()
+        if spelling in _UNMISTAKABLE or (spelling not in ("", "clock") and n not in tickers)
+    ]
+    others = {*dated, *named} - tickers
     calendar = {key: keys.index(key) for key in _CALENDAR if key in keys}
     full = [n for n in dated if spellings[n] != "%Y"]
     if options.timestamp:
@@ -100,17 +107,18 @@ def find_times(sheet: Sheet, options: ReadOptions) -> TimeColumns:
         date = _dates_by_content(sheet, named, options)
     clocks = [
         n
-        for n in named
+        for n, cells in enumerate(sheet.columns)
         if n != date
-        and keys[n] in ("time", "zeit", "uhrzeit", "время", "时间")
-        and (spellings[n] == "clock" or _is_compact_clock(sheet.columns[n]))
+        and keys[n] in _CLOCKS
+        and (spelling_of(cells) == "clock" or _is_compact_clock(cells))
     ]
-    return TimeColumns(date, clocks[0] if clocks else None, all=frozenset({date, *others}))
+    clock = clocks[0] if clocks else None
+    return TimeColumns(date, clock, all=frozenset({date, *clocks, *others}))
 
 
 def _dates_by_content(sheet: Sheet, named: list[int], options: ReadOptions) -> int:
     for place, cells in enumerate(sheet.columns):
-        if spelling_of(cells) in ("typed", "text") + ("%Y%m%d", "Unix time") * (place == 0):
+        if spelling_of(cells) in _UNMISTAKABLE + ("%Y%m%d", "Unix time") * (place == 0):
             return place
     if named and options.date_format:
         return named[0]
@@ -197,10 +205,11 @@ def _are_tickers(names: list[str]) -> bool:
     if not names or not all(re.fullmatch(r"[A-Z0-9^][A-Z0-9.=/-]*", name) for name in names):
         return False
     known = {name for name in names if role_of(name) in BAR_FIELDS}
-    has_field = any(re.search("CLOSE|PRICE", name) for name in names)
-    return known <= {"C", "H", "L", "O", "V", "LOW", "OPEN", "MAX", "MIN"} and not (
-        has_field or len(known) == len(names) or ({"O", "H", "L", "C"} <= known and len(names) < 10)
-    )
+    if not known <= {"C", "H", "L", "O", "V", "LOW", "OPEN", "MAX", "MIN"}:
+        return False
+    all_fields = len(known) == len(names) and len({len(name) == 1 for name in known}) == 1
+    initials = {"O", "H", "L", "C"} <= known and len(names) < 10
+    return not (all_fields or initials or any(re.search("CLOSE|PRICE", name) for name in names))
 
 
 def _closes_only(sheet: Sheet, places: list[int]) -> dict[str, Fields]:

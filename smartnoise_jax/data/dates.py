@@ -28,10 +28,11 @@ _MONTH_NAMES = (
 )
 _MONTHS = {n: k + 1 for k, names in enumerate(_MONTH_NAMES.split("|")) for n in names.split()}
 _FILLER = re.compile(
-    r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th|t)|\b(?:at|de)\b"
+    r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)|(?<![a-z])t(?=\d)|\b(?:at|de)\b"
 )
 _AFTER_HOUR = re.compile(
-    r"(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)? ?([a-z]{1,4})? ?(?:([-+])(\d\d?):?(\d\d)?)?"
+    r"(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)?"  # minutes, seconds, am or pm
+    r" ?([a-z]{1,4})? ?(?:([-+])(\d\d?):?(\d\d)?)?"  # zone, offset
 )
 # Only the abbreviations that mean one thing: CST, IST and BST do not.
 _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "est": -5, "edt": -4, "cet": 1, "cest": 2, "jst": 9}
@@ -64,7 +65,8 @@ _UTC = np.timedelta64(0, "us")
 def is_written_date(cell: str) -> bool:
     """Whether a cell spells a date, other than as a bare number."""
     head = cell.partition(":")[0]
-    if len(head) > 40 or (re.fullmatch(r"[\d\s.,]*", head) and head.count(".") != 2):
+    is_number = re.fullmatch(r"[\d\s.,]*", cell) and cell.count(".") != 2
+    if is_number or len(head) > 40:
         return False
     return max(_parse_day(head)) != _NAT
 
@@ -105,14 +107,15 @@ def parse_times(cells: Cells, label: str, options: ReadOptions) -> Readings:
 
 
 def parse_clock(cells: Cells) -> np.ndarray:
-    """Reads a column of times of day, `19:05` or `190500`, as timedelta64[us]."""
+    """Reads times of day (`19:05`, `190500`, `1905` or `19`) as timedelta64[us]."""
     texts, codes = _distinct(cells.cast(pa.string()))
+    texts = [text.strip() for text in texts]
+    digits = max((len(text) for text in texts if text.isdigit()), default=0)
     micros = []
     for text in texts:
-        spelled = re.sub(
-            r"^(\d+)(\d\d)(\d\d)$", r"\1:\2:\3", text.strip().zfill(6 * text.isdigit())
-        )
-        hour, _, rest = spelled.partition(":")
+        if text.isdigit():
+            text = ":".join(re.findall("..", text.zfill(digits + digits % 2)))
+        hour, _, rest = text.partition(":")
         past_hour, half_day, offset = _parse_after_hour(rest)
         valid = hour.isdecimal() and int(hour) <= 24 and past_hour != _NAT and offset == _NAT
         micros.append(_on_dial(int(hour), half_day) * _HOUR + past_hour if valid else _NAT)
@@ -142,7 +145,7 @@ def _parse_formatted(cells: Cells, spelling: str) -> Readings:
 def _parse_numbers(numbers: np.ndarray, spelling: str) -> Readings:
     known = np.abs(numbers) < 9e18
     numbers = np.where(known, numbers, 0)
-    offset = NO_OFFSET
+    offset: np.timedelta64 = NO_OFFSET
     if spelling == "Unix time":
         # Row by row, since Binance changed its unit within a series. Between 1e10 and 1e11 can
         # only be milliseconds near 1970, and then so are the smaller numbers.

@@ -1,66 +1,61 @@
-"""Splits CSV and its relatives into cells of text."""
+"""Splits CSV and its relatives into cells."""
 
+import contextlib
 import csv
+import functools
 import io
 import itertools
+import mmap
+import re
+from collections.abc import Callable
 
 import charset_normalizer
-import clevercsv
 import pyarrow as pa
 import pyarrow.csv
 
-from smartnoise_jax.data.header import HEAD_ROWS, find_header, looks_like_data
+from smartnoise_jax.data.header import HEAD_ROWS, Header, find_header, looks_like_data
+from smartnoise_jax.data.names import BAR_FIELDS, role_of, same_name
 from smartnoise_jax.data.options import ReadOptions
-from smartnoise_jax.data.sheet import NOT_DATA, Account, Origin, Sheet, option, quoted
+from smartnoise_jax.data.sheet import NOT_DATA, Account, NoTableError, Origin, Sheet, option, quoted
 from smartnoise_jax.errors import InputError
 
-# Numbers give a detector little to go on, so it chooses among the encodings that spreadsheets save.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "gb18030", "cp932", "cp949"]
+Bytes = bytes | mmap.mmap
+LARGE_BYTES = 16 * 2**20
+# Numbers give a detector little to go on: with more choices it takes UTF-8 for other things.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEAD_BYTES = 4 * 2**20
 _SNIFFED_LINES = 20
+_SEPARATORS = "\t;|, "  # the later ones also occur within numbers and dates
+_NULLS = ["", "null", "NaN", "NA", "N/A", "#N/A"]
 
 
-def read_delimited(data: bytes, label: str, options: ReadOptions, account: Account) -> Sheet:
-    """Every cell stays text, because only its column's role tells `NA` from a missing number."""
+def read_delimited(data: Bytes, label: str, options: ReadOptions, account: Account) -> Sheet:
+    """Cells stay text, because only a column's role tells the ticker `NA` from a missing number."""
+    ragged: list[pyarrow.csv.InvalidRow] = []
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        ragged.append(row)
+        return "skip"
+
     try:
-        head = _whole_lines(data)
-        encoding = options.encoding or _encoding(head, label)
-        text = io.TextIOWrapper(io.BytesIO(head), encoding)
+        start = _whole_lines(data)
+        encoding = options.encoding or _encoding(start, label)
+        text = io.TextIOWrapper(io.BytesIO(start), encoding)
         lines = [line.lstrip("\ufeff") for line in itertools.islice(text, HEAD_ROWS)]
-        separator = options.separator or _separator(lines)
+        separator = options.separator or _separator(lines, label)
         if len(separator) != 1 or not separator.isascii():
             raise InputError(f"data.separator must be one character, not {quoted(separator)}.")
-        header = find_header([_split(line, separator) for line in lines], label)
-        ragged: list[pyarrow.csv.InvalidRow] = []
-
-        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-            ragged.append(row)
-            return "skip"
-
-        places = [str(place) for place in range(header.width)]
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            # Threads would lose the line numbers.
-            pyarrow.csv.ReadOptions(
-                use_threads=False,
-                block_size=_HEAD_BYTES,
-                skip_rows=header.rows,
-                column_names=places,
-                encoding=encoding,
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(places, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
-    except (UnicodeError, LookupError, csv.Error, clevercsv.Error, pa.ArrowInvalid) as error:
+        head = [_split(line, separator) for line in lines]
+        header = find_header(head, label)
+        parse = functools.partial(_parse, data, encoding, separator, header)
+        table = None
+        if len(data) > LARGE_BYTES and separator != ";":
+            # Most large files are clean throughout, and can be converted as they are parsed.
+            with contextlib.suppress(pa.ArrowInvalid):
+                table = parse(_plain_types(head[header.rows :], header, options), None)
+        if table is None:
+            table = parse([pa.string()] * header.width, set_aside)
+    except (UnicodeError, LookupError, csv.Error, pa.ArrowInvalid) as error:
         raise InputError(
             f"cannot read {label} as a table of text ({quoted(error, limit=100)}); "
             f"if it is one, try {option('encoding', 'cp1252')} or {option('separator', ';')}."
@@ -71,16 +66,74 @@ def read_delimited(data: bytes, label: str, options: ReadOptions, account: Accou
     return Sheet(origin, "", header.names, table.columns, separator)
 
 
-def _whole_lines(data: bytes) -> bytes:
+def _parse(
+    data: Bytes,
+    encoding: str,
+    separator: str,
+    header: Header,
+    types: list[pa.DataType],
+    on_ragged: Callable[[pyarrow.csv.InvalidRow], str] | None,
+) -> pa.Table:
+    """Without `on_ragged`, this uses every core and raises at the first irregular line."""
+    careful = on_ragged is not None
+    names = [str(place) for place in range(header.width)]
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(pa.py_buffer(data)),
+        pyarrow.csv.ReadOptions(
+            use_threads=not careful,  # threads lose the line numbers
+            skip_rows=header.rows,
+            column_names=names,
+            encoding="utf8" if encoding == "utf_8" else encoding,  # any other name is transcoded
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=careful,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_ragged,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict(zip(names, types, strict=True)),
+            null_values=[""] if careful else _NULLS,
+            strings_can_be_null=careful,
+        ),
+    )
+
+
+def _plain_types(rows: list[list[str]], header: Header, options: ReadOptions) -> list[pa.DataType]:
+    """The type of each column whose first rows leave no doubt about it, and text for the rest."""
+    rows = [row for row in rows if len(row) == header.width]
+    has_commas = options.decimal == "comma" or any("," in cell for row in rows for cell in row)
+    types = []
+    for place, name in enumerate(options.columns or header.names or [""] * header.width):
+        cells = [cell for row in rows for cell in row[place : place + 1] if cell]
+        role = "symbol" if name and same_name(name) == same_name(options.group) else role_of(name)
+        # Whole numbers under other names may be codes, whose leading zeros matter.
+        is_amount = role in BAR_FIELDS or not cells or (not role and "." in "".join(cells))
+        if role == "symbol":
+            types.append(pa.dictionary(pa.int32(), pa.string()))
+        elif is_amount and not has_commas and _all_match(r"[-+]?\d*\.?\d+(e[-+]?\d+)?", cells):
+            types.append(pa.float64())
+        elif _all_match(r"\d{4}-\d\d-\d\d([T ][\d:]+)?", cells) and not options.date_format:
+            types.append(pa.timestamp("us"))
+        else:
+            types.append(pa.string())
+    return (types + [pa.string()] * header.width)[: header.width]
+
+
+def _all_match(pattern: str, cells: list[str]) -> bool:
+    return all(cell in _NULLS or re.fullmatch(pattern, cell) for cell in cells)
+
+
+def _whole_lines(data: Bytes) -> bytes:
     """The start of the file, cut where no character is split, in UTF-16 either."""
     if len(data) <= _HEAD_BYTES:
-        return data
+        return data[:]
     end = max(data.rfind(mark, 0, _HEAD_BYTES) for mark in (b"\n", b"\r"))
     return data[: end + end % 2] if end > 0 else data[:_HEAD_BYTES]
 
 
 def _encoding(head: bytes, label: str) -> str:
-    match = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=0.5).best()
+    match = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1).best()
     if match is None:
         raise InputError(
             f"{label} is not text in a usual encoding; if it is text, name the encoding, as in "
@@ -89,11 +142,20 @@ def _encoding(head: bytes, label: str) -> str:
     return match.encoding
 
 
-def _separator(lines: list[str]) -> str:
-    # The later lines are past any title.
-    rows = "".join([line for line in lines if line.strip()][-_SNIFFED_LINES:])
-    dialect = clevercsv.Sniffer().sniff(rows.replace("\0", ""), delimiters=",;\t| ")
-    return (dialect and dialect.delimiter) or ","
+def _separator(lines: list[str], label: str) -> str:
+    """Sniffed from the lines richest in digits, which are data rather than titles."""
+    digits = [sum(map(str.isdigit, line)) for line in lines]
+    enough = max(0.75 * max(digits, default=0), 1)
+    rows = [line for line, count in zip(lines, digits, strict=True) if count >= enough]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    try:
+        return sniffer.sniff("".join(rows[-_SNIFFED_LINES:]), _SEPARATORS).delimiter
+    except csv.Error:
+        raise NoTableError(
+            f"{label} has no rows of data with a clear separator; if it has one, name it, as in "
+            f"{option('separator', ';')}."
+        ) from None
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -3,6 +3,7 @@
 import fnmatch
 import gzip
 import io
+import mmap
 import re
 import zipfile
 import zlib
@@ -15,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
-from smartnoise_jax.data.delimited import read_delimited
+from smartnoise_jax.data.delimited import LARGE_BYTES, Bytes, read_delimited
 from smartnoise_jax.data.export import printable
 from smartnoise_jax.data.header import HEAD_ROWS, find_header
 from smartnoise_jax.data.options import ReadOptions
@@ -71,9 +72,16 @@ def read_sheets(
             if file.suffix.lower() == ".zip":
                 yield from _from_zip(file, options, account)
             else:
-                yield from _from_bytes(file, file.read_bytes(), options, account)
+                yield from _from_bytes(file, _load(file), options, account)
         except _UNREADABLE as error:
             raise InputError(f"cannot read {printable(file)}: {printable(error)[:200]}") from None
+
+
+def _load(path: Path) -> Bytes:
+    with path.open("rb") as file:
+        if path.stat().st_size > LARGE_BYTES:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return file.read()
 
 
 def _choose(
@@ -134,14 +142,14 @@ def _check_expansion(path: PurePath, packed: int, unpacked: int) -> None:
         )
 
 
-def _from_bytes(path: PurePath, data: bytes, options: ReadOptions, account: Account) -> list[Sheet]:
+def _from_bytes(path: PurePath, data: Bytes, options: ReadOptions, account: Account) -> list[Sheet]:
     if path.suffix.lower() == ".gz":
         packed, data = len(data), _gunzip(data)
         _check_expansion(path, packed, len(data))
         path = path.with_suffix("")
     label, suffix = printable(path), path.suffix.lower()
     try:
-        if not data or data.isspace():
+        if len(data) < 1000 and not data[:].strip():
             raise NoTableError(f"{label} is empty.")
         if suffix in _WORKBOOKS:
             return _from_workbook(path, data, options, account)
@@ -156,7 +164,7 @@ def _from_bytes(path: PurePath, data: bytes, options: ReadOptions, account: Acco
     return [sheet]
 
 
-def _gunzip(data: bytes) -> bytes:
+def _gunzip(data: Bytes) -> bytes:
     """Stops just past the limit."""
     unpacked = io.BytesIO()
     with gzip.open(io.BytesIO(data)) as file:
@@ -172,7 +180,7 @@ def _symbol_of(path: PurePath, has_header: bool) -> str:
     return match[1] if match else path.stem
 
 
-def _from_parquet(data: bytes, label: str) -> Sheet:
+def _from_parquet(data: Bytes, label: str) -> Sheet:
     metadata = pq.read_metadata(pa.BufferReader(data))
     if not metadata.num_rows:
         raise NoTableError(f"{label} has no rows of data.")
@@ -185,7 +193,7 @@ def _from_parquet(data: bytes, label: str) -> Sheet:
 
 
 def _from_workbook(
-    path: PurePath, data: bytes, options: ReadOptions, account: Account
+    path: PurePath, data: Bytes, options: ReadOptions, account: Account
 ) -> list[Sheet]:
     if zipfile.is_zipfile(io.BytesIO(data)):
         members = zipfile.ZipFile(io.BytesIO(data)).infolist()
@@ -199,7 +207,9 @@ def _from_workbook(
     sheets = []
     for name in [options.sheet] if options.sheet else workbook.sheet_names:
         label = f"sheet {quoted(name)} of {printable(path)}"
-        rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
+            skip_empty_area=False
+        )
         try:
             header = find_header([[_spell(c) for c in row] for row in rows[:HEAD_ROWS]], label)
         except NoTableError as error:

@@ -54,7 +54,8 @@ def find_header(head: list[list[str]], label: str) -> Header:
 
 def _first_data_row(head: list[list[str]], label: str) -> int:
     """The first of two alike, since a line of export details may also hold a date."""
-    filled = [n for n, row in enumerate(head) if any(row)]
+    headers = [n for n, row in enumerate(head) if _known(row) > 2 and not looks_like_data(row)]
+    filled = [n for n, row in enumerate(head) if any(row) and n >= min(headers, default=0)]
     for place, following in itertools.zip_longest(filled, filled[1:]):
         run = [head[place]] if following is None else [head[place], head[following]]
         if all(map(looks_like_data, run)) and not _is_detail(head[place]):
@@ -98,7 +99,11 @@ def _closes_repeat(pairs: list[tuple[str, str]]) -> bool:
 
 
 def _unmerged(cells: list[str]) -> list[str]:
-    return list(itertools.accumulate(cells, lambda before, cell: cell or before))
+    """A merged cell fills the blanks to its right."""
+    spread = [""]
+    for cell in cells:
+        spread.append(cell or spread[-1])
+    return spread[1:]
 
 
 def _filled(row: list[str]) -> int:

@@ -9,9 +9,11 @@ import pyarrow.compute as pc
 from smartnoise_jax.data.sheet import Cells, Sheet, is_text, option, quoted, sample
 from smartnoise_jax.errors import InputError
 
-_MISSING = pa.array(
-    ["", "-", "--", "–", "—", ".", "?", "na", "n/a", "n.a.", "nan", "<na>", "null", "none", "nil", "nd", "\\n", "#n/a", "#n/a n/a", "#na", "#nv", "#value!", "#div/0!", "#ref!", "#num!", "#name?", "#null!"]
+_MISSING_SPELLINGS = (
+    "|-|--|\u2013|\u2014|.|?|na|n/a|n.a.|nan|<na>|null|none|nil|nd|\\n|#n/a|#n/a n/a|#na|#nv"
+    "|#value!|#div/0!|#ref!|#num!|#name?|#null!"
 )
+_MISSING = pa.array(_MISSING_SPELLINGS.split("|"))
 _CURRENCY = r"(?:US|R|C|A|HK)?\p{Sc}|USD|EUR|GBP|CHF|JPY"
 _SUFFIXES = {"k": "e3", "m": "e6", "b": "e9"}
 _OTHER_MARK = {".": ",", ",": "."}
@@ -63,16 +65,11 @@ def is_numeric(cells: Cells) -> bool:
 
 def parse_numbers(cells: Cells, decimal: str) -> np.ndarray:
     """Float64: NaN for a missing cell, and infinite for one that is no number."""
-    values = np.empty(len(cells))
-    start = 0
-    for chunk in cells.chunks:
-        if is_text(chunk) or not is_numeric(cells):
-            piece = _parse_text(chunk.cast(pa.string()), decimal)
-        else:
-            piece = _floats(chunk)
-        values[start : start + len(chunk)] = piece
-        start += len(chunk)
-    return values
+    if not is_text(cells) and is_numeric(cells):
+        pieces = [_floats(chunk) for chunk in cells.chunks]
+    else:  # chunk by chunk, so that one odd cell slows only its neighbours
+        pieces = [_parse_text(chunk.cast(pa.string()), decimal) for chunk in cells.chunks]
+    return np.concatenate([np.empty(0), *pieces])
 
 
 def _parse_text(text: pa.Array, decimal: str) -> np.ndarray:

@@ -4,7 +4,6 @@ import bisect
 import dataclasses
 import itertools
 import math
-import re
 from pathlib import Path
 
 import numpy as np
@@ -53,17 +52,18 @@ def read_table(source: str | Path | pd.DataFrame, options: ReadOptions = _DEFAUL
         InputError: the source is missing, damaged or ambiguous.
     """
     account = Account()
-    parts = [
-        part
-        for sheet in read_sheets(source, options, account)
-        for part in tidy(sheet, options, account)
-    ]
+    try:
+        sheets = read_sheets(source, options, account)
+        parts = [part for sheet in sheets for part in tidy(sheet, options, account)]
+    except pa.ArrowException as error:
+        raise InputError(f"a column's type cannot be read: {quoted(error, limit=200)}.") from None
     if not parts:
         raise InputError(" ".join(account.notes[:3]))
     target = _common_target(parts)
     rows = _join(parts)
     pa.default_memory_pool().release_unused()
     _check_requests(rows, account, options)
+    _merge_lookalikes(rows, account)
     if options.kind == "bars" and not options.adjust:
         rows.values.pop("adj_close", None)
 
@@ -82,7 +82,6 @@ def read_table(source: str | Path | pd.DataFrame, options: ReadOptions = _DEFAUL
         frame = bars.fill_gaps(frame, account)
     own = BAR_FIELDS if options.kind == "bars" else (target,)
     extras = tuple(name for name in frame.columns[2:] if name not in own)
-    _note_lookalikes(list(frame["symbol"].cat.categories), account)
     sources = len({origin.label for origin in rows.origins})
     left_out = dict(account.left_out)
     return Table(frame, target, extras, left_out, account.columns, tuple(account.notes), sources)
@@ -115,14 +114,18 @@ def _join(parts: list[Part]) -> _Rows:
             holder.append((number, name))
     values = {}
     for holder in holders.values():
-        column = np.full(starts[-1], np.nan)
-        for number, name in holder:
-            column[starts[number] : starts[number + 1]] = parts[number].values.pop(name)
-        values[holder[0][1]] = column
-    times = np.concatenate([part.times for part in parts])
+        held = {number: parts[number].values.pop(name) for number, name in holder}
+        values[holder[0][1]] = _end_to_end(
+            [held.pop(n, np.broadcast_to(np.nan, len(part.codes))) for n, part in enumerate(parts)]
+        )
+    times = _end_to_end([part.times for part in parts])
     origins = [part.origin for part in parts]
     parts.clear()
     return _Rows(times, symbols, np.concatenate(codes), values, origins, starts)
+
+
+def _end_to_end(pieces: list[np.ndarray]) -> np.ndarray:
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
 
 def _check_requests(rows: _Rows, account: Account, options: ReadOptions) -> None:
@@ -178,7 +181,7 @@ def _drop_duplicates(
         hints = [f"keep one with {option('duplicates', 'first')} or last"]
         if conflict.sum() > 0.1 * len(order):
             hints.append(f"name the column of symbols with {option('group', 'NAME')}")
-        elif not (options.timezone or are_dates(times)):
+        if not (options.timezone or are_dates(times)):
             hints.append(
                 f"if the clocks went back, name the zone with {option('timezone', 'ZONE')}"
             )
@@ -218,12 +221,15 @@ def _frame(
     return pd.DataFrame({"timestamp": rows.times[order], "symbol": symbols, **values}, copy=False)
 
 
-def _note_lookalikes(symbols: list[str], account: Account) -> None:
-    """They stay apart, because BCPC and BCpC really are two tickers."""
-    spellings: dict[str, list[str]] = {}
-    for symbol in symbols:
-        spellings.setdefault(re.sub(r"\W+$", "", same_name(symbol)), []).append(symbol)
-    if alike := [" and ".join(map(quoted, names)) for names in spellings.values() if names[1:]]:
-        account.notes.append(
-            f"These look alike but were read as separate symbols: {listed(alike)}."
-        )
+def _merge_lookalikes(rows: _Rows, account: Account) -> None:
+    """`synt` is a slip for `SYNT`, unless they share a time, as the tickers BCPC and BCpC do."""
+    spellings: dict[str, list[int]] = {}
+    for code, symbol in enumerate(rows.symbols):
+        spellings.setdefault(same_name(symbol).rstrip("."), []).append(code)
+    for codes in (codes for codes in spellings.values() if len(codes) > 1):
+        alike = np.isin(rows.codes, codes) & ~np.isnat(rows.times)
+        if alike.any() and pd.Index(rows.times[alike]).is_unique:
+            commonest = np.bincount(rows.codes[alike]).argmax()
+            rows.codes[alike] = commonest
+            names = " and ".join(quoted(rows.symbols[code]) for code in codes)
+            account.notes.append(f"{names} were read as one symbol, {rows.symbols[commonest]}.")

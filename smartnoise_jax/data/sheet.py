@@ -3,13 +3,14 @@
 import collections
 import dataclasses
 import shlex
+from typing import TypeAlias
 
 import pyarrow as pa
 
 from smartnoise_jax.data.export import printable
 from smartnoise_jax.errors import InputError
 
-Cells = pa.ChunkedArray
+Cells: TypeAlias = pa.ChunkedArray
 NOT_DATA = "not data (notes, units, totals)"
 _SAMPLE_ROWS = 200
 

@@ -45,7 +45,7 @@ def _rhythm(frame: pd.DataFrame) -> dict[str, str]:
         return {}
     steps = steps_within_symbols(frame)
     times = frame["timestamp"]
-    weekdays_only = step == _DAY and (times.dt.dayofweek >= 5).mean() < 0.05
+    weekdays_only = step == _DAY and (times.dt.day_of_week >= 5).mean() < 0.05
     # A long weekend is no gap in a market's days, nor a month of 31 days among those of 30.
     gaps = np.count_nonzero(steps > (4 * _DAY if weekdays_only else 1.5 * step).to_numpy())
     found = f"{gaps:,}, the longest {_duration(pd.Timedelta(steps.max()))}" if gaps else "none"

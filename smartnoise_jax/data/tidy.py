@@ -74,15 +74,15 @@ def tidy(sheet: Sheet, options: ReadOptions, account: Account) -> Iterator[Part]
         wanted = np.ones(len(times), bool)
         if options.symbols:
             wanted = np.isin(part.symbols, options.symbols)[codes]
+        usable = wanted & ~np.isnat(times)
         garbled = []
         for name, place in (fields | extras).items():
             part.values[name] = parse_numbers(sheet.columns[place], decimal)
-            if (rows := np.isinf(part.values[name]) & ~np.isnat(times) & wanted).any():
+            if (rows := np.isinf(part.values[name]) & usable).any():
                 garbled.append((rows, _not_a_number(sheet, place, int(rows.argmax()))))
             if not ticker and [*fields.values(), *extras.values()].count(place) == 1:
                 sheet.columns[place] = pa.chunked_array([], pa.null())
         _count_undated(sheet, part, time_columns, readings, wanted, account)
-        usable = wanted & ~np.isnat(times)
         if "" in part.symbols and (rows := usable & (codes == part.symbols.index(""))).any():
             garbled.append((rows, f"{sheet.origin.locate(int(rows.argmax()))} has no symbol"))
         for rows, example in garbled:
@@ -118,7 +118,10 @@ def _encode(cells: Cells) -> tuple[list[str], np.ndarray]:
     names = [_trimmed(name or "") for name in encoded.dictionary.cast(pa.string()).to_pylist()]
     places = {name: place for place, name in enumerate(dict.fromkeys(["", *names]))}
     recode = np.array([*(places[name] for name in names), 0], np.int32)
-    return list(places), recode[encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()]
+    indices = encoded.indices.cast(pa.int32())
+    return list(places), recode[
+        (indices.fill_null(-1) if indices.null_count else indices).to_numpy()
+    ]
 
 
 def _trimmed(name: str) -> str:
@@ -141,7 +144,9 @@ def _group_by_content(sheet: Sheet, free: list[int], times: np.ndarray) -> int |
     for place in candidates:
         names, codes = _encode(sheet.columns[place])
         pairs = len(pd.unique((moments * len(names) + codes)[dated]))
-        if pairs >= max(0.99 * dated.sum(), 1.1 * len(distinct)) and 2 * len(names) < len(times):
+        if pairs >= max(0.99 * dated.sum(), 1.1 * len(distinct)) and 2 * len(names[1:]) <= len(
+            times
+        ):
             sizes[place] = len(names)
     return min(sizes, key=sizes.__getitem__, default=None)
 

@@ -14,11 +14,11 @@ def to_utc(readings: Readings, symbol_codes: np.ndarray, timezone: str) -> np.nd
     """UTC times, except that daily bars keep their date. NaT where a time does not exist."""
     clock, offset, _ = readings
     zone = _zone(timezone) if timezone else None
-    if are_dates(clock):
-        return clock
     unstated = np.isnat(offset)
+    if (zone is None and unstated.all()) or are_dates(clock):
+        return clock
     if zone is None:
-        return clock if unstated.all() else np.where(unstated, clock, clock - offset)
+        return np.where(unstated, clock, clock - offset)
     instants = clock - offset
     if unstated.any():
         return np.where(unstated, _localise(clock, symbol_codes, zone), instants)
