@@ -240,7 +240,7 @@ def test_the_hour_that_comes_twice(read, step):
     rows = [f"2024-11-03 {t},{s},{n + 1}" for n, t in enumerate(clock) for s in "AB"][::step]
     content = "\n".join(["time,symbol,close", *rows])
     table = read(content, timezone="America/New_York")
-    assert closes(table) == dict.fromkeys("AB", list(range(1, 7)))
+    assert closes(table) == {symbol: [1, 2, 3, 4, 5, 6] for symbol in "AB"}
     assert times(table)[:6:5] == ["11-03 04:30", "11-03 07:00"]
     with pytest.raises(InputError, match=r"data\.timezone"):
         read(content)
