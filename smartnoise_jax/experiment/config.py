@@ -111,7 +111,8 @@ class Wavelet(Section, frozen=True):
 class Encoder(Section, frozen=True):
     units: Size = 10
     layers: Annotated[int, Meta(ge=1, le=64)] = 4
-    epochs: Count = 30
+    epochs: Annotated[int, Meta(ge=1, le=100_000)] = 30
+    learning_rate: Annotated[float, Meta(gt=0)] = 0.02
     joint: bool = False
     weight_decay: Amount = 1e-5
     sparsity: Amount = 1e-3
@@ -160,14 +161,18 @@ def load_config(preset_or_file: str | Path = "demo", overrides: Sequence[str] = 
     0.5
     """
     changes = dict(flatten(_read_toml(str(preset_or_file))))
+    for key, value in parse_overrides(overrides):
+        changes.pop(key, None)  # so that the last word on a key is also applied last
+        changes[key] = value
+    return updated(Config(), changes)
+
+
+def parse_overrides(overrides: Sequence[str]) -> Iterator[tuple[str, Any]]:
     for override in overrides:
-        key, separator, text = override.partition("=")
-        key = key.strip()
+        key, separator, text = map(str.strip, override.partition("="))
         if not separator:
             raise InputError(f"--set takes KEY=VALUE, not {override!r}.")
-        changes.pop(key, None)  # so that the last word on a key is also applied last
-        changes[key] = _parse_value(key, text.strip())
-    return updated(Config(), changes)
+        yield key, _parse_value(key, text)
 
 
 def updated(config: Config, changes: Mapping[str, Any]) -> Config:

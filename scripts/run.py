@@ -1,0 +1,8 @@
+"""`python scripts/run.py FLAGS` is `smartnoise run FLAGS`."""
+
+import sys
+
+from smartnoise_jax.cli.main import main
+
+if __name__ == "__main__":
+    main(["run", *sys.argv[1:]])

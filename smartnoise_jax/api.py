@@ -1,0 +1,92 @@
+"""Whole experiments from Python: what `smartnoise run` and `smartnoise predict` call."""
+
+import contextlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from smartnoise_jax.core.devices import use_all_cores
+from smartnoise_jax.core.hosts import from_primary, is_primary
+from smartnoise_jax.errors import InputError
+from smartnoise_jax.experiment.arms import ARMS, Arm, Network
+from smartnoise_jax.experiment.config import Config, load_config, updated
+from smartnoise_jax.experiment.experiment import Source, run_experiment
+from smartnoise_jax.experiment.predict import default_arm, forecast_table
+from smartnoise_jax.experiment.runner import Progress
+from smartnoise_jax.experiment.saved_run import Run, load_run
+
+
+def run(
+    config: str | Path | Config = "demo",
+    data: Source = None,
+    out: str | Path | None = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    arms: Mapping[str, Arm] | None = None,
+    progress: Progress | None = None,
+    checkpoint_seconds: float = 30,
+    report: bool = True,
+) -> Run:
+    """Trains every arm, judges them and writes the run folder. The same call resumes it.
+
+    Args:
+        config: A preset's name, a TOML file or a `Config`.
+        data: A file, a folder or a DataFrame; the demo's bars if None.
+        out: The run folder; by default one under `runs/`, named by the config and the data.
+        settings: Dotted keys to change, such as `{"seeds": 25, "noise.sd": 0.5}`.
+        arms: Arms of your own, such as `{"lstm_mine": Network(noise=my_noise)}`.
+        progress: Called with what is being done and the share of the run that is done.
+        checkpoint_seconds: The least time between two checkpoints.
+        report: Whether to write report.html and the figures.
+    """
+    with contextlib.suppress(RuntimeError):  # JAX has started, and keeps the devices it has
+        use_all_cores()
+    config = updated(config if isinstance(config, Config) else load_config(config), settings or {})
+    with contextlib.ExitStack() as held:
+        folders = run_experiment(
+            config,
+            data,
+            Path(out) if out else None,
+            arms or {},
+            progress or (lambda *_: None),
+            checkpoint_seconds,
+            held,
+        )
+        for folder in folders if report and is_primary() else ():
+            from smartnoise_jax.report.page import write_report
+
+            write_report(load_run(folder))
+        return from_primary(lambda: load_run(folders[0]))
+
+
+def predict(
+    run: Run | str | Path,
+    data: str | Path | pd.DataFrame,
+    *,
+    arm: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    arms: Mapping[str, Arm] | None = None,
+) -> pd.DataFrame:
+    """`timestamp, symbol, forecast, spread` for each row with enough history, the latest too.
+
+    The forecast is the mean over seeds, and the spread their standard deviation.
+
+    Args:
+        run: A finished run, or its folder.
+        data: New data with the columns that the run was trained on.
+        arm: A network arm; by default the one with the lowest validation loss.
+        settings: `data.` keys that say how to read this data.
+        arms: The arms of your own that the run had.
+    """
+    run = run if isinstance(run, Run) else load_run(run)
+    if any(not key.startswith("data.") for key in settings or {}):
+        raise InputError("only data.* keys can be set when predicting.")
+    name = arm or default_arm(run)
+    network = {**ARMS, **(arms or {})}.get(name)
+    if run.arm(name)["leaky"]:
+        raise InputError(f"{name} is leaky: it needs the future, so it cannot forecast.")
+    if not isinstance(network, Network):
+        raise InputError(f"{name} is no network known here; predict uses a network's weights.")
+    return forecast_table(run, data, updated(run.config, settings or {}).data, name, network)

@@ -1,0 +1,31 @@
+"""`smartnoise predict`: a finished run's forecasts for new data, as CSV."""
+
+import sys
+
+from absl import flags
+
+from smartnoise_jax.cli.shared import define_set_flag, require, set_up_jax
+
+
+def define_flags(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("run", None, "a finished run's folder", flag_values=values)
+    flags.DEFINE_string("data", None, "a data file, a folder or a ZIP", flag_values=values)
+    flags.DEFINE_string(
+        "arm", None, "a network arm; by default the best on validation", flag_values=values
+    )
+    define_set_flag(values, "data.date_order=dmy")
+
+
+def main(values: flags.FlagValues) -> None:
+    require(values, "run", "data")
+    set_up_jax()
+    from smartnoise_jax import api
+    from smartnoise_jax.data.export import write_csv
+    from smartnoise_jax.experiment.config import parse_overrides
+    from smartnoise_jax.experiment.predict import default_arm
+
+    run = api.load_run(values.run)
+    arm = values.arm or default_arm(run)
+    forecasts = api.predict(run, values.data, arm=arm, settings=dict(parse_overrides(values.set)))
+    print(f"Forecasts of {arm}: the mean and spread over its seeds.", file=sys.stderr)
+    write_csv(forecasts, sys.stdout)

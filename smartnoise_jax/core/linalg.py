@@ -1,0 +1,43 @@
+"""Covariances and Cholesky factors that stay finite on singular data."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+# Accelerators round matrix products by default, enough to make a covariance indefinite.
+HIGHEST = jax.lax.Precision.HIGHEST
+
+
+def covariance_factor(rows: Float[Array, "row column"]) -> Float[Array, "column column"]:
+    """The lower Cholesky factor of the columns' covariance, repaired to positive definite.
+
+    The repair works on the correlations, so it does not depend on a column's units. A constant
+    column gets a row of zeros.
+    """
+    count, columns = rows.shape
+    centred, spread = centre(rows)
+    standard = centred / jnp.where(spread > 0, spread, 1)
+    correlation = jnp.matmul(standard.T, standard, precision=HIGHEST) / max(count - 1, 1)
+    lowest = jnp.linalg.eigvalsh(jax.lax.stop_gradient(correlation))[0]
+    jitter = 2 * jnp.maximum(-lowest, 0) + 4 * columns * jnp.finfo(rows.dtype).eps
+    factor = jnp.linalg.cholesky(correlation + jitter * jnp.eye(columns, dtype=rows.dtype))
+    return spread[:, None] * factor
+
+
+def centre(
+    rows: Float[Array, "row column"],
+) -> tuple[Float[Array, "row column"], Float[Array, " column"]]:
+    """The rows less their mean, and each column's standard deviation."""
+    shifted = rows - rows[:1]  # exactly zero in a constant column, whatever its value
+    centred = shifted - shifted.mean(axis=0, keepdims=True)
+    # Squares of very large or small values would leave the float32 range.
+    size = jax.lax.stop_gradient(jnp.abs(centred).max(axis=0, keepdims=True))
+    variance = jnp.sum((centred / jnp.where(size > 0, size, 1)) ** 2, 0) / max(len(rows) - 1, 1)
+    return centred, size[0] * jnp.sqrt(jnp.where(variance > 0, variance, 1))
+
+
+def row_basis(vectors: Float[Array, "vector size"]) -> Float[Array, "basis size"]:
+    """Orthonormal rows that span `vectors`. Zero or repeated vectors give rows of zeros."""
+    size = jnp.abs(vectors).max(axis=1, keepdims=True)
+    _, weights, basis = jnp.linalg.svd(vectors / jnp.where(size > 0, size, 1), full_matrices=False)
+    return jnp.where((weights > 1e-5 * weights[0])[:, None], basis, 0)

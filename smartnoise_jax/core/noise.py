@@ -1,0 +1,127 @@
+"""Gaussian noise with the covariance of the data, as a callable pytree."""
+
+import dataclasses
+from typing import Literal, get_args
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+
+from smartnoise_jax.core.linalg import HIGHEST, centre, covariance_factor, row_basis
+
+Kind = Literal["paper", "joint", "white", "time", "feature"]
+Windows = Float[Array, "batch time feature"]
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Noise:
+    """Fitted noise. `sd`, `alpha` and `beta` are leaves, so changing them needs no recompile."""
+
+    sd: ArrayLike
+    alpha: ArrayLike
+    beta: ArrayLike
+    mean: Float[Array, "time feature"]
+    # Standard normal draws go through each factor that the kind has, in this order.
+    spread: Float[Array, " feature"] | None = None
+    step_factors: Float[Array, "time feature feature"] | None = None
+    time_factors: Float[Array, "feature time time"] | None = None
+    joint_factor: Float[Array, "cell cell"] | None = None
+    protect: Float[Array, "direction time feature"] | None = None
+
+    def __call__(self, key: PRNGKeyArray, batch: Windows, epoch: ArrayLike = 0) -> Windows:
+        """Adds noise to `batch[..., time, feature]`. Epochs count from 0."""
+        batch = jnp.asarray(batch)
+        if batch.shape[-2:] != self.mean.shape:
+            raise ValueError(f"The noise was fitted on {self.mean.shape}, got {batch.shape}.")
+        draws = jax.random.normal(key, (batch.size // self.mean.size, *self.mean.shape))
+        draws = draws.astype(self.mean.dtype)
+        if self.protect is not None:
+            draws = self._without_protected(draws, self.protect)
+        noise = self._shape(draws) * self.sd * jnp.power(self.alpha, _as(epoch, draws))
+        dtype = batch.dtype if jnp.issubdtype(batch.dtype, jnp.floating) else noise.dtype
+        return batch.astype(dtype) + noise.reshape(batch.shape).astype(dtype)
+
+    def _shape(self, draws: Windows) -> Windows:
+        """The linear map from white draws to noise of amplitude 1."""
+        if self.spread is not None:
+            draws = draws * self.spread[None, None]
+        if self.step_factors is not None:
+            draws = jnp.einsum("btg,tfg->btf", draws, self.step_factors, precision=HIGHEST)
+        if self.time_factors is not None:
+            # On the right this is the upper factor, as the paper's listing needs.
+            draws = jnp.einsum("bsf,fts->btf", draws, self.time_factors, precision=HIGHEST)
+        if self.joint_factor is not None:
+            flat = draws.reshape(len(draws), -1)
+            draws = jnp.matmul(flat, self.joint_factor.T, precision=HIGHEST).reshape(draws.shape)
+        steps_back = jnp.arange(draws.shape[1], dtype=draws.dtype)[::-1]
+        return draws * jnp.power(self.beta, steps_back)[None, :, None]
+
+    def _without_protected(self, draws: Windows, protect: Windows) -> Windows:
+        # With z = A e and C = A A', removing from e its part along A'w gives
+        # z - C w (w'z) / (w'C w), and nothing is divided by a w'C w near zero.
+        (moved_by,) = jax.linear_transpose(self._shape, protect)(protect)
+        basis = jax.lax.stop_gradient(row_basis(moved_by.reshape(len(protect), -1)))
+        flat = draws.reshape(len(draws), -1)
+        along = jnp.matmul(flat, basis.T, precision=HIGHEST)
+        return (flat - jnp.matmul(along, basis, precision=HIGHEST)).reshape(draws.shape)
+
+
+def fit_noise(
+    windows: ArrayLike,
+    kind: Kind = "paper",
+    sd: ArrayLike = 1.25,
+    alpha: ArrayLike = 0.99,
+    beta: ArrayLike = 0.99,
+    protect: ArrayLike | None = None,
+) -> Noise:
+    """Fits noise to `windows[batch, time, feature]`, best given as normal scores.
+
+    Step `w` of `1..T` gets the amplitude `sd * beta**(T - w) * alpha**epoch`.
+
+    Args:
+        windows: Training windows, or one batch inside a jitted step.
+        kind: "paper" correlates features at each step, then each feature over time. "joint"
+            has the full covariance of all (time, feature) pairs. "time" and "feature" are the two
+            halves of "paper", and "white" has each feature's variance alone.
+        protect: Linear models `[direction, time, feature]` that the noise must not move.
+
+    >>> windows = jax.random.normal(jax.random.key(0), (64, 20, 3))
+    >>> noise = fit_noise(windows, kind="joint")
+    >>> noise(jax.random.key(1), windows, 0).shape
+    (64, 20, 3)
+
+    Reference: Jelenčič and Mladenić, Informatica 46 (2022), Algorithm 1.
+    """
+    windows = jnp.asarray(windows, float)
+    if windows.ndim != 3 or 0 in windows.shape:
+        raise ValueError(f"fit_noise takes [batch, time, feature], got shape {windows.shape}.")
+    if kind not in get_args(Kind):
+        raise ValueError(f"Unknown kind {kind!r}; the kinds are {', '.join(get_args(Kind))}.")
+    if protect is not None:
+        protect = _as(protect, windows)
+        if protect.ndim != 3 or protect.shape[1:] != windows.shape[1:]:
+            raise ValueError(f"protect must be [direction, time, feature], got {protect.shape}.")
+    amplitude = (_as(value, windows) for value in (sd, alpha, beta))
+    noise = Noise(*amplitude, **_fit_factors(windows, kind))
+    if not isinstance(noise.mean, jax.core.Tracer) and not jnp.isfinite(noise.mean).all():
+        raise ValueError("fit_noise got windows with NaN or infinite values.")
+    return dataclasses.replace(noise, protect=protect)
+
+
+@jax.jit(static_argnames="kind")
+def _fit_factors(windows: Windows, kind: Kind) -> dict[str, Array]:
+    factors = {"mean": windows.mean(axis=0)}
+    if kind == "white":
+        factors["spread"] = centre(windows.reshape(-1, windows.shape[2]))[1]
+    if kind in ("paper", "feature"):
+        factors["step_factors"] = jax.vmap(covariance_factor, in_axes=1)(windows)
+    if kind in ("paper", "time"):
+        factors["time_factors"] = jax.vmap(covariance_factor, in_axes=2)(windows)
+    if kind == "joint":
+        factors["joint_factor"] = covariance_factor(windows.reshape(len(windows), -1))
+    return factors
+
+
+def _as(value: ArrayLike, like: Array) -> Array:
+    return jnp.asarray(value).astype(like.dtype)

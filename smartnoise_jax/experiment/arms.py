@@ -1,0 +1,160 @@
+"""The table of arms. A new arm is one entry."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from smartnoise_jax.core.noise import Kind
+from smartnoise_jax.errors import InputError
+from smartnoise_jax.evaluation import baselines
+from smartnoise_jax.experiment import regularisers
+from smartnoise_jax.experiment.config import Config, nearest
+from smartnoise_jax.experiment.features import Denoising, denoised_target
+from smartnoise_jax.experiment.inputs import FoldInputs
+
+
+@dataclasses.dataclass(frozen=True)
+class Baseline:
+    """An arm without seeds: `forecast(inputs, strength)` covers the fold's scored windows."""
+
+    forecast: Callable[[FoldInputs, float], NDArray]
+    tune: str = ""  # the key of [tune] whose values are tried as the strength
+    uses: tuple[str, ...] = ()  # the grid keys that it depends on
+    denoising: Denoising = "none"
+
+
+@dataclasses.dataclass(frozen=True)
+class Network:
+    """An arm that is trained with many seeds. To compare your own, set `noise` or `model`.
+
+    Attributes:
+        noise: `(key, windows, epoch) -> windows`, applied to each training batch.
+        model: `config -> flax.linen.Module` that maps `[batch, time, feature]` to `[batch]`, or
+            the name of a kind of layer.
+    """
+
+    noise: Callable[..., Any] | None = None
+    model: Callable[[Config], Any] | str | None = None
+    regulariser: regularisers.Regulariser | None = None
+    noise_kinds: tuple[Kind, ...] = ()  # fitted for the regulariser
+    penalty: Literal["", "dropout", "weight_decay", "sam", "adversarial"] = ""
+    corrects: bool = False  # learns only a correction to the no-skill or linear forecast
+    encoder: bool = False  # sees each row through a stacked autoencoder
+    tune: str = ""
+    uses: tuple[str, ...] = ()
+    denoising: Denoising = "none"
+
+
+Arm = Baseline | Network
+
+
+def _as_forecast(inputs: FoldInputs, output: NDArray) -> NDArray:
+    return expit(output) if inputs.task == "direction" else output
+
+
+def _majority(inputs: FoldInputs, _: float) -> NDArray:
+    return np.full(len(inputs.places["scored"]), inputs["train"].target.mean())
+
+
+def _no_skill(inputs: FoldInputs, _: float) -> NDArray:
+    return _as_forecast(inputs, inputs["scored"].no_skill)
+
+
+def _glm(inputs: FoldInputs, _: float) -> NDArray:
+    return _as_forecast(inputs, inputs.best_linear(on_no_skill=False)(inputs["scored"]))
+
+
+def _random_forest(inputs: FoldInputs, _: float) -> NDArray:
+    return baselines.random_forest(inputs["train"], inputs["scored"], inputs.task == "direction")
+
+
+def _boosted_trees(inputs: FoldInputs, depth: float) -> NDArray:
+    samples = inputs["train"], inputs["stopping"], inputs["scored"]
+    is_direction = inputs.task == "direction"
+    return baselines.boosted_trees(*samples, is_direction, inputs.config.window, int(depth))
+
+
+def _wavelet_rule(denoising: Denoising) -> Baseline:
+    """No model: the denoised value is the forecast."""
+
+    def forecast(inputs: FoldInputs, _: float) -> NDArray:
+        walk, fold = inputs.dataset.walk, inputs.fold
+        smooth = denoised_target(inputs.dataset.table, inputs.config, denoising)
+        if inputs.task == "value":
+            return inputs.yardstick.to_output(walk, fold.scored_rows, smooth[fold.scored_rows])
+        call = np.sign(smooth - walk.level)
+        edge = np.mean(call[fold.train] * (inputs["train"].target - 0.5))
+        return 0.5 + edge * call[fold.scored_rows]
+
+    return Baseline(forecast, denoising=denoising)
+
+
+def _noisy(kind: Kind, **fields: Any) -> Network:
+    return Network(
+        regulariser=regularisers.scheduled_noise(kind),
+        noise_kinds=(kind, "white"),
+        tune="noise",
+        uses=("noise.",),
+        **fields,
+    )
+
+
+def _protected(**fields: Any) -> Network:
+    return Network(
+        regulariser=regularisers.protected_noise,
+        noise_kinds=("joint",),
+        corrects=True,
+        tune="protected",
+        uses=("noise.sd",),
+        **fields,
+    )
+
+
+ARMS: dict[str, Arm] = {
+    "majority": Baseline(_majority),
+    "no_skill": Baseline(_no_skill),
+    "glm": Baseline(_glm, uses=("window", "features.")),
+    "random_forest": Baseline(_random_forest),
+    "boosted_trees": Baseline(_boosted_trees, tune="boosting", uses=("window",)),
+    "lstm": Network(),
+    "lstm_white": _noisy("white"),
+    "lstm_paper": _noisy("paper"),
+    "lstm_protected": _protected(),
+    "lstm_joint": _noisy("joint"),
+    "lstm_time": _noisy("time"),
+    "lstm_feature": _noisy("feature"),
+    "lstm_residual": Network(corrects=True),
+    "lstm_dropout": Network(penalty="dropout", tune="dropout"),
+    "lstm_weight_decay": Network(penalty="weight_decay", tune="weight_decay"),
+    "lstm_mixup": Network(regulariser=regularisers.mixup, tune="mixup"),
+    "lstm_sam": Network(penalty="sam", tune="sam"),
+    "lstm_adversarial": Network(penalty="adversarial", tune="adversarial"),
+    "rnn": Network(model="rnn"),
+    "wavelet_rule": _wavelet_rule("causal"),
+    "wavelet_rule_leaky": _wavelet_rule("leaky"),
+    "wlstm": Network(denoising="causal"),
+    "wlstm_leaky": Network(denoising="leaky"),
+    "wsaes_lstm": Network(denoising="causal", encoder=True),
+    "wsaes_lstm_leaky": Network(denoising="leaky", encoder=True),
+    "wsaes_lstm_protected": _protected(denoising="causal", encoder=True),
+}
+
+
+def choose_arms(config: Config, own: Mapping[str, Arm]) -> dict[str, Arm]:
+    """The config's arms, then the user's own."""
+    for name in own:
+        if name in ARMS or not name.isidentifier():
+            raise InputError(
+                f"an arm of your own needs a new name of letters, digits and _: {name!r}."
+            )
+    arms = {**ARMS, **own}
+    for name in config.arms:
+        if name not in arms:
+            raise InputError(f"unknown arm {name!r}; did you mean {nearest(name, list(arms))!r}?")
+        if config.label.kind == "reconstruction" and isinstance(arms[name], Baseline):
+            raise InputError(f"the arm {name} forecasts, so it cannot serve a reconstruction.")
+    return {name: arms[name] for name in (*config.arms, *own)}

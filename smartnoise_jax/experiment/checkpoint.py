@@ -1,0 +1,115 @@
+"""One job's saved work: its members' state and fitted transforms (orbax), and its forecasts."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+from flax.traverse_util import unflatten_dict
+from numpy.typing import NDArray
+
+from smartnoise_jax.core.copula import Copula
+from smartnoise_jax.evaluation.baselines import Linear
+from smartnoise_jax.evaluation.no_skill import TrendRule
+from smartnoise_jax.experiment.folder import replacing
+from smartnoise_jax.experiment.inputs import Affine, Fitted, Yardstick
+from smartnoise_jax.training.trainer import State
+
+Arrays = dict[str, NDArray]
+
+
+class Checkpoint:
+    """Members are saved unpadded, as host arrays, so any number of devices can resume them."""
+
+    def __init__(self, run_folder: Path, arm: str, job: int) -> None:
+        self.folder = (run_folder / "checkpoints" / arm / str(job)).absolute()
+
+    def save(self, state: State, folds: list[Fitted]) -> None:
+        arrays = _named(state, "state")
+        # A linear start may span one step in one fold and the whole window in another.
+        steps = max(len(fold.start.weights) if fold.start else 0 for fold in folds)
+        by_fold = [_named(_with_steps(fold, steps), "fold") for fold in folds]
+        arrays |= {name: np.stack([fold[name] for fold in by_fold]) for name in by_fold[0]}
+        self.folder.mkdir(parents=True, exist_ok=True)
+        old = self._saves()
+        target = self.folder / f"state-{old[-1][0] + 1 if old else 0}"
+        draft = self.folder / ".draft"
+        shutil.rmtree(draft, ignore_errors=True)
+        try:
+            _checkpointer().save(draft / "state", arrays)
+        except ValueError as error:  # how orbax's storage layer reports a full disk
+            raise OSError(f"could not save {target}: {str(error).partition(' [')[0]}") from error
+        (draft / "state").rename(target)
+        for path in [draft, *(path for _, path in old)]:
+            shutil.rmtree(path)
+
+    def load(self) -> Arrays | None:
+        saves = self._saves()
+        return _checkpointer().restore(saves[-1][1]) if saves else None
+
+    def save_results(self, results: Arrays) -> None:
+        with replacing(self.folder / "results.npz") as draft, draft.open("wb") as file:
+            np.savez(file, allow_pickle=False, **results)
+
+    def results(self) -> Arrays:
+        """Arrays by name, each with a leading axis of seeds; none if no seed has finished."""
+        path = self.folder / "results.npz"
+        if not path.exists():
+            return {}
+        with np.load(path) as arrays:
+            return dict(arrays)
+
+    def clear(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _saves(self) -> list[tuple[int, Path]]:
+        return sorted((int(path.name[6:]), path) for path in self.folder.glob("state-*"))
+
+
+def restore_state(arrays: Arrays, like: State) -> State:
+    """The saved state, in the structure of `like`."""
+    return jax.tree.unflatten(jax.tree.structure(like), [arrays[n] for n in _names(like, "state")])
+
+
+def best_weights(arrays: Arrays) -> Any:
+    return _below(arrays, "state.best")
+
+
+def restore_fold(arrays: Arrays, fold: int) -> Fitted:
+    tree = jax.tree.map(lambda leaf: leaf[fold], _below(arrays, "fold"))
+    scaler = Copula if "scores" in tree["scaler"] else Affine
+    rule = TrendRule(**tree["yardstick"].pop("rule"))
+    start = Linear(**tree["start"]) if "start" in tree else None
+    return Fitted(scaler(**tree["scaler"]), Yardstick(rule, **tree["yardstick"]), start)
+
+
+def _checkpointer() -> ocp.Checkpointer:
+    # Only the primary host touches the folder, so orbax must not wait for the others.
+    alone = ocp.options.MultiprocessingOptions(active_processes={0})
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)
+
+
+def _with_steps(fold: Fitted, steps: int) -> Fitted:
+    if fold.start is None:
+        return fold
+    weights = np.pad(fold.start.weights, ((steps - len(fold.start.weights), 0), (0, 0)))
+    return fold._replace(start=fold.start._replace(weights=weights))
+
+
+def _names(tree: Any, prefix: str) -> list[str]:
+    paths = [path for path, _ in jax.tree.leaves_with_path(tree)]
+    return [f"{prefix}.{jax.tree_util.keystr(path, simple=True, separator='.')}" for path in paths]
+
+
+def _named(tree: Any, prefix: str) -> Arrays:
+    return dict(zip(_names(tree, prefix), map(np.asarray, jax.tree.leaves(tree)), strict=True))
+
+
+def _below(arrays: Arrays, prefix: str) -> dict[str, Any]:
+    own = {
+        name[len(prefix) + 1 :]: a for name, a in arrays.items() if name.startswith(f"{prefix}.")
+    }
+    return unflatten_dict(own, sep=".")

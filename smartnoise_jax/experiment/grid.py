@@ -1,0 +1,93 @@
+"""A config's grid as a list of settings, and the checks that span several keys."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+import pywt
+
+from smartnoise_jax.errors import InputError
+from smartnoise_jax.experiment.config import Config, flatten, updated
+from smartnoise_jax.experiment.periods import split_date
+
+Setting = dict[str, Any]
+
+# Settings of these keys are scored on the same windows and labels, so validation can choose.
+_COMPARABLE = ("window", "features.scaler", "model.", "train.", "noise.", "wavelet.", "encoder.")
+_MOST_SETTINGS = 10_000
+
+
+def value_of(config: Config, key: str) -> Any:
+    value: Any = config
+    for name in key.split("."):
+        value = getattr(value, name)
+    return value
+
+
+def settings_of(config: Config) -> list[Setting]:
+    """Each setting's value for every key that the grid names. No grid is one empty setting."""
+    if isinstance(config.grid, list):
+        listed = [dict(flatten(setting)) for setting in config.grid] or [{}]
+    else:
+        axes, size = dict(flatten(config.grid)), 1
+        for key, values in axes.items():
+            if not isinstance(values, list | tuple) or not values:
+                raise InputError(f"bad value for grid.{key}: expected a list, such as [1, 2].")
+            size *= len(values)
+        if size > _MOST_SETTINGS:
+            raise InputError(f"the grid has {size:,} settings; the limit is {_MOST_SETTINGS:,}.")
+        listed = [dict(zip(axes, row, strict=True)) for row in itertools.product(*axes.values())]
+    keys = list(dict.fromkeys(key for setting in listed for key in setting))
+    checked = [_checked(updated(config, setting)) for setting in listed]
+    return distinct(
+        [{key: msgspec.to_builtins(value_of(one, key)) for key in keys} for one in checked]
+    )
+
+
+def variants_of(config: Config) -> list[tuple[Setting, Config]]:
+    """One config for each setting of the keys that change the data, windows or labels.
+
+    Such settings cannot share a prediction table or be chosen between, so each is a run.
+    """
+    settings = settings_of(config)
+    outer = [key for key in settings[0] if not _is_comparable(key)]
+    variants = []
+    for variant in distinct([only(setting, outer) for setting in settings]):
+        inner = [
+            {key: value for key, value in setting.items() if key not in outer}
+            for setting in settings
+            if only(setting, outer) == variant
+        ]
+        grid = {"grid": inner if inner[0] else {}} if outer else {}
+        variants.append((variant, updated(config, variant | grid)))
+    return variants
+
+
+def only(setting: Mapping[str, Any], keys: list[str]) -> Setting:
+    return {key: setting[key] for key in keys}
+
+
+def distinct(settings: list[Setting]) -> list[Setting]:
+    return list({repr(setting): setting for setting in settings}.values())
+
+
+def _is_comparable(key: str) -> bool:
+    return key.startswith(_COMPARABLE) and key != "train.max_windows"
+
+
+def _checked(config: Config) -> Config:
+    split = config.split
+    validation = split_date(split.validation, "split.validation")
+    test = split_date(split.test, "split.test")
+    if validation and test and validation >= test:
+        raise InputError(f"split.validation ({split.validation}) must precede split.test ({test}).")
+    if split.validation_share + split.test_share >= 1:
+        raise InputError("split.validation_share and split.test_share leave nothing to train on.")
+    if config.data.kind == "series" and config.features.kind == "indicators":
+        raise InputError("indicators need prices: for a series, set features.kind=columns.")
+    if config.wavelet.name not in pywt.wavelist(kind="discrete"):
+        raise InputError(
+            f"bad value for wavelet.name: {config.wavelet.name!r} is not in PyWavelets."
+        )
+    return config

@@ -1,0 +1,174 @@
+"""What is fitted on a fold's training rows, and the scaled samples that follow from it."""
+
+import dataclasses
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smartnoise_jax.core.copula import Copula, fit_copula
+from smartnoise_jax.core.splits import sample_at_most
+from smartnoise_jax.core.windows import rows_in_windows
+from smartnoise_jax.errors import InputError
+from smartnoise_jax.evaluation.baselines import Linear, Sample, linear_models, output_loss
+from smartnoise_jax.evaluation.metrics import Task
+from smartnoise_jax.evaluation.no_skill import TrendRule, Walk, choose_lag, fit_trend_rule, lagged
+from smartnoise_jax.experiment.config import Config
+from smartnoise_jax.experiment.dataset import Dataset, Fold
+
+_MOST_FITTED_ROWS = 500_000
+_CHUNK = 200_000
+
+
+class Affine(NamedTuple):
+    centre: NDArray
+    width: NDArray
+
+    def transform(self, rows: NDArray) -> NDArray:
+        return (rows - self.centre) / self.width
+
+
+class Yardstick(NamedTuple):
+    """A fold's no-skill forecast, and the units in which networks give values."""
+
+    rule: TrendRule = TrendRule()
+    lag: int = 0
+    typical_move: float = 1.0  # relative to the price, for prices
+    is_relative: bool = True
+    mean: float = 0.0  # this and the spread serve forecasts of the level itself
+    spread: float = 1.0
+
+    def error_scale(self, walk: Walk, rows: NDArray) -> NDArray:
+        """Makes persistence's squared error 1 on the training windows."""
+        return self.typical_move * (walk.level[rows] if walk.is_price else np.ones(len(rows)))
+
+    def to_output(self, walk: Walk, rows: NDArray, values: NDArray) -> NDArray:
+        offset, unit = self._units(walk, rows)
+        return (values - offset) / unit
+
+    def to_forecast(self, task: Task, walk: Walk, rows: NDArray, outputs: NDArray) -> NDArray:
+        if task != "value":
+            return outputs
+        offset, unit = self._units(walk, rows)
+        return offset + unit * outputs.astype(np.float64)
+
+    def no_skill_output(self, task: Task, walk: Walk, rows: NDArray) -> NDArray:
+        if task == "value":
+            return self.to_output(walk, rows, lagged(walk, rows, self.lag))
+        return self.rule.logit(walk, rows)
+
+    def _units(self, walk: Walk, rows: NDArray) -> tuple[Any, Any]:
+        if self.is_relative:
+            return walk.level[rows], self.error_scale(walk, rows)
+        return self.mean, self.spread
+
+
+@dataclasses.dataclass(frozen=True)
+class FoldInputs:
+    """One fold's windows in one view of the features. All samples share their scaled rows."""
+
+    dataset: Dataset
+    fold: Fold
+    config: Config
+    scaler: Copula | Affine
+    yardstick: Yardstick
+    windows: Sample
+    places: dict[str, NDArray]  # "train", "stopping", "scored", "test": numbers in `windows`
+
+    @property
+    def task(self) -> Task:
+        return self.dataset.task
+
+    def __getitem__(self, part: str) -> Sample:
+        return self.windows.part(self.places[part])
+
+    def to_forecast(self, outputs: NDArray) -> NDArray:
+        """Outputs for the scored windows, perhaps padded, as forecasts in the target's units."""
+        rows = self.fold.scored_rows
+        return self.yardstick.to_forecast(
+            self.task, self.dataset.walk, rows, outputs[..., : len(rows)]
+        )
+
+    def best_linear(self, on_no_skill: bool) -> Linear:
+        """The linear model that does best on validation."""
+        train, stopping, is_direction = self["train"], self["stopping"], self.task == "direction"
+        window, penalties = self.config.window, self.config.tune.glm
+        models = linear_models(train, is_direction, window, penalties, on_no_skill)
+        if on_no_skill:
+            models.append(Linear(np.zeros((1, train.rows.shape[1])), no_skill=1.0))
+        losses = [output_loss(model(stopping), stopping.target, is_direction) for model in models]
+        return models[int(np.argmin(np.mean(losses, axis=1)))]
+
+    @functools.cached_property
+    def start(self) -> Linear:
+        """The forecast that a correcting network starts from."""
+        return self.best_linear(on_no_skill=True)
+
+
+class Fitted(NamedTuple):
+    """All that a fold's networks need, beside their weights, to forecast new data."""
+
+    scaler: Copula | Affine
+    yardstick: Yardstick
+    start: Linear | None
+
+
+def fit_yardstick(dataset: Dataset, fold: Fold, config: Config) -> Yardstick:
+    walk, target = dataset.walk, dataset.target
+    if dataset.task == "direction":
+        if np.ptp(target[fold.train]) == 0:
+            raise InputError("every training window has the same label: there is nothing to learn.")
+        train = sample_at_most(fold.train, 100_000)
+        return Yardstick(fit_trend_rule(walk, target, train, fold.stopping))
+    if dataset.task == "reconstruction":
+        return Yardstick()
+    values = target[fold.train]
+    moves = (values - walk.level[fold.train]) / Yardstick().error_scale(walk, fold.train)
+    return Yardstick(
+        lag=choose_lag(walk, target, fold.stopping, config.label.season),
+        typical_move=float(np.sqrt(np.mean(moves**2))) or 1.0,
+        is_relative=config.label.relative,
+        mean=float(values.mean()),
+        spread=float(values.std()) or 1.0,
+    )
+
+
+def fold_inputs(
+    dataset: Dataset, fold: Fold, yardstick: Yardstick, features: NDArray, config: Config
+) -> FoldInputs:
+    parts = {"train": fold.train, "stopping": fold.stopping, "scored": fold.scored_rows}
+    ends = np.unique(np.concatenate(list(parts.values())))
+    parts["test"] = fold.scored["test"]
+    fitted_on = sample_at_most(rows_in_windows(fold.train, config.window), _MOST_FITTED_ROWS)
+    scaler = _fit_scaler(features[fitted_on], config.features.scaler)
+    target = dataset.target[ends]
+    if dataset.task == "value":
+        target = yardstick.to_output(dataset.walk, ends, target)
+    no_skill = yardstick.no_skill_output(dataset.task, dataset.walk, ends)
+    windows = Sample(*scaled_windows(features, ends, scaler, config.window), target, no_skill)
+    places = {name: np.searchsorted(ends, rows) for name, rows in parts.items()}
+    return FoldInputs(dataset, fold, config, scaler, yardstick, windows, places)
+
+
+def scaled_windows(
+    features: NDArray, ends: NDArray, scaler: Copula | Affine, window: int
+) -> tuple[NDArray, NDArray]:
+    """Only the rows that the windows hold, scaled, and each window's last row among them."""
+    held = rows_in_windows(ends, window)
+    rows = np.empty((len(held), features.shape[1]), np.float32)
+    for start in range(0, len(held), _CHUNK):
+        scaled = scaler.transform(features[held[start : start + _CHUNK]])
+        rows[start : start + _CHUNK] = np.nan_to_num(scaled).clip(-1e6, 1e6)  # missing: typical
+    return rows, np.searchsorted(held, ends)
+
+
+def _fit_scaler(rows: NDArray, kind: str) -> Copula | Affine:
+    if kind == "copula":
+        return fit_copula(rows)
+    known = np.ma.masked_invalid(rows.astype(np.float64))
+    if kind == "standard":
+        centre, width = known.mean(axis=0), known.std(axis=0)
+    else:
+        centre, width = known.min(axis=0), known.ptp(axis=0)
+    return Affine(centre.filled(0), np.where(width.filled(0) > 0, width.filled(0), np.inf))

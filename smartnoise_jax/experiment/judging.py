@@ -1,0 +1,83 @@
+"""The verdict and the backtests of a run, from its prediction table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from smartnoise_jax.evaluation.backtest import backtest
+from smartnoise_jax.evaluation.metrics import Task, price_scores
+from smartnoise_jax.evaluation.verdict import Verdict, compare
+from smartnoise_jax.experiment.config import Config
+from smartnoise_jax.experiment.predictions import truth_of
+
+ALL_SYMBOLS = "all"
+
+
+def judge(
+    task: Task,
+    windows: pd.DataFrame,
+    forecasts: Mapping[str, NDArray],
+    window: int,
+    **options: Any,
+) -> Verdict:
+    """`compare` on rows of the prediction table. `forecasts` are `[seed, window]` or `[window]`."""
+    truth, time = truth_of(task, windows), windows["timestamp"].to_numpy()
+    dates = np.unique(time)
+    if task == "reconstruction":
+        step = np.diff(dates).min() if len(dates) > 1 else 0  # no longer than a bar, if unsampled
+        until = time + window * step
+    else:
+        until = windows["label_timestamp"].to_numpy()
+    # How many scored dates one label spans: fewer than its horizon where dates are sampled.
+    spans = np.searchsorted(dates, until) - np.searchsorted(dates, time)
+    overlap = max(int(np.quantile(spans, 0.9, method="higher")), 1)
+    return compare(
+        forecasts,
+        truth.target,
+        time,
+        task=task,
+        now=truth.now if task == "value" else None,
+        scale=truth.scale,
+        overlap=overlap,
+        **options,
+    )
+
+
+def trade(
+    task: Task, config: Config, windows: pd.DataFrame, forecasts: NDArray, settings_tried: int
+) -> tuple[dict[str, dict[str, Any]], pd.DataFrame]:
+    """One arm's backtest and price scores, for all symbols and each that has its own models.
+
+    The seed ensemble trades; price scores are means over seeds. Also gives the equity curve.
+    """
+    ensemble = forecasts.mean(axis=0)
+    signal = ensemble - (windows["now"].to_numpy() if task == "value" else 0.5)
+    groups = {ALL_SYMBOLS: np.arange(len(windows))}
+    if config.split.per_symbol:
+        groups |= {f"symbol {name}": at for name, at in windows.groupby("symbol").indices.items()}
+    own, summaries = config.backtest, {}
+    for name, at in groups.items():
+        traded = at[windows["next_return"].notna().to_numpy()[at]]
+        rows = windows.iloc[traded]
+        result = backtest(
+            signal[traded],
+            rows["next_return"].to_numpy(),
+            rows["timestamp"].to_numpy(),
+            rows["symbol"].cat.codes.to_numpy(),
+            rule=own.rule,
+            cost=own.cost,
+            hold_costs=own.hold_costs,
+            compound=own.compound,
+            settings_tried=settings_tried,
+        )
+        summaries[name] = dict(result.summary)
+        if task == "value":
+            target = windows["target"].to_numpy()[at]
+            by_seed = pd.DataFrame(price_scores(target, seed[at]) for seed in forecasts)
+            summaries[name] |= by_seed.mean().to_dict()
+        if name == ALL_SYMBOLS:
+            curve = {"timestamp": result.dates, "equity": result.equity, "hold": result.hold_equity}
+    return summaries, pd.DataFrame(curve)

@@ -1,0 +1,131 @@
+"""Joins an arm's model, objective, regulariser and optimiser into a learner."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, PRNGKeyArray
+
+from smartnoise_jax.core.seeds import take
+from smartnoise_jax.experiment.arms import Network
+from smartnoise_jax.experiment.config import Config
+from smartnoise_jax.experiment.dataset import task_of
+from smartnoise_jax.experiment.jobs import STRENGTH
+from smartnoise_jax.experiment.regularisers import Situation, own_noise
+from smartnoise_jax.models.networks import Autoencoder, Forecaster
+from smartnoise_jax.models.stacked_autoencoder import StackedAutoencoder
+from smartnoise_jax.training.examples import Batch, Examples, Member, gather
+from smartnoise_jax.training.objectives import OBJECTIVES
+from smartnoise_jax.training.trainer import Augment, Learner, Params, Plan, State
+
+_SAMPLE = 512  # training windows that a regulariser may look at
+# A member's setting may hold weights that an earlier stage has trained, and that stage's number.
+ENCODER, STAGE = "encoder", "stage"
+
+
+def plan_of(config: Config) -> Plan:
+    return Plan(config.window, **{key: getattr(config.train, key) for key in Plan._fields[1:]})
+
+
+def network_output(
+    arm: Network, config: Config, params: Params, batch: Batch, **training: Any
+) -> Array:
+    inputs = _encoded(config, params, batch.inputs) if arm.encoder else batch.inputs
+    output = _model(arm, config).apply({"params": params["network"]}, inputs, **training)
+    return output + batch.start if output.ndim == 1 else output
+
+
+def network_forecast(arm: Network, config: Config, params: Params, batch: Batch) -> Array:
+    output = network_output(arm, config, params, batch)
+    return OBJECTIVES[task_of(config)].forecast(output, batch.target)
+
+
+def network_learner(arm: Network, config: Config) -> Learner:
+    objective = OBJECTIVES[task_of(config)]
+    regulariser = own_noise(arm.noise) if arm.noise else arm.regulariser
+
+    def init(key: PRNGKeyArray, member: Member, batch: Batch) -> Params:
+        params = {ENCODER: member.setting[ENCODER]} if arm.encoder else {}
+        inputs = _encoded(config, params, batch.inputs) if arm.encoder else batch.inputs
+        return params | {"network": _model(arm, config).init(key, inputs)["params"]}
+
+    def loss(params: Params, member: Member, batch: Batch, key: PRNGKeyArray | None) -> Array:
+        strength, training = member.setting[STRENGTH], {}
+        if key is not None and arm.penalty == "dropout":
+            training = {"dropout": strength, "rngs": {"dropout": key}}
+        if key is not None and arm.penalty == "adversarial":
+            # The fast gradient sign method (Goodfellow et al., 2015).
+            frozen = jax.lax.stop_gradient(params)
+            slope = jax.grad(lambda x: loss(frozen, member, batch._replace(inputs=x), None).sum())
+            batch = batch._replace(inputs=batch.inputs + strength * jnp.sign(slope(batch.inputs)))
+        return objective.loss(network_output(arm, config, params, batch, **training), batch.target)
+
+    def augmenter(state: State, member: Member, examples: Examples) -> Augment:
+        def forecast(batch: Batch) -> Array:
+            output = network_output(arm, config, state.averaged, batch)
+            return output if output.ndim == 1 else objective.forecast(output, batch.target)
+
+        count = examples.train.size[member.fold]
+        places = (jnp.arange(_SAMPLE) * jnp.maximum(count // _SAMPLE, 1) + state.epoch) % count
+        sample = gather(examples, examples.train.index[member.fold, places], config.window)
+        noises = take(examples.per_fold, member.fold)
+        assert regulariser
+        return regulariser(Situation(config, member.setting, state.epoch, noises, sample, forecast))
+
+    return Learner(
+        init,
+        loss,
+        lambda member: _optimizer(member, arm.penalty),
+        augmenter if regulariser else None,
+    )
+
+
+def encoder_learner(config: Config) -> Learner:
+    """Trains the stacked autoencoder: all of it, or the layer named by the member's stage."""
+
+    def init(key: PRNGKeyArray, member: Member, batch: Batch) -> Params:
+        if ENCODER in member.setting:
+            return member.setting[ENCODER]
+        return _encoder(config, batch.inputs).init(key, batch.inputs, method="joint_loss")["params"]
+
+    def loss(params: Params, member: Member, batch: Batch, _: PRNGKeyArray | None) -> Array:
+        rows = batch.inputs[:, -1:]  # every row is the last of some window
+        model = _encoder(config, rows).bind({"params": params})
+        if config.encoder.joint:
+            return model.joint_loss(rows)
+        return model.layer_losses(rows)[member.setting[STAGE]]
+
+    return Learner(init, loss, lambda _: optax.adam(config.encoder.learning_rate))
+
+
+def _model(arm: Network, config: Config) -> nn.Module:
+    if callable(arm.model):
+        return arm.model(config)
+    size = (arm.model or config.model.kind, config.model.hidden, config.model.layers)
+    if task_of(config) == "reconstruction":
+        return Autoencoder(*size, config.model.code)
+    return Forecaster(*size)
+
+
+def _encoder(config: Config, rows: Array) -> StackedAutoencoder:
+    own = config.encoder
+    return StackedAutoencoder(rows.shape[-1], own.units, own.layers, own.weight_decay, own.sparsity)
+
+
+def _encoded(config: Config, params: Params, rows: Array) -> Any:
+    # Centred sigmoid codes span (-0.5, 0.5); the factor brings them near unit variance.
+    return 4 * _encoder(config, rows).apply(
+        {"params": jax.lax.stop_gradient(params[ENCODER])}, rows
+    )
+
+
+def _optimizer(member: Member, penalty: str) -> optax.GradientTransformation:
+    rate, strength = member.setting["train.learning_rate"], member.setting[STRENGTH]
+    decay = strength if penalty == "weight_decay" else 0.0
+    adam = optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(rate, weight_decay=decay))
+    if penalty != "sam":
+        return adam
+    ascent = optax.chain(optax.contrib.normalize(), optax.sgd(strength))
+    return optax.contrib.sam(adam, ascent, opaque_mode=True)

@@ -1,0 +1,62 @@
+"""Estimates of the memory that a run needs, so that it is sized to fit or refused early."""
+
+import jax
+import psutil
+
+from smartnoise_jax.core.devices import on_cpu
+from smartnoise_jax.errors import InputError
+from smartnoise_jax.experiment.config import Config
+
+_FLOAT = 4
+
+
+def most_per_device(config: Config, features: int) -> int:
+    """How many members one device can train at once."""
+    stats = jax.local_devices()[0].memory_stats()
+    room = stats["bytes_limit"] / 2 if stats else _host_memory() / jax.local_device_count()
+    needed = _state_bytes(config, features) + _working_bytes(config, features)
+    if needed > room:
+        raise _refusal(
+            "one network", needed, room, "train.batch_size, window, model.hidden or model.layers"
+        )
+    return int(room // needed)
+
+
+def check_fits(config: Config, features: int, members: int, scored: int, kept: int) -> None:
+    """Refuses a job of `members` networks, in a run that keeps `kept` forecasts in all."""
+    most_per_device(config, features)
+    states = 3 * members * _state_bytes(config, features)  # old, new, and one being saved
+    needed, room = states + _FLOAT * (4 * members * scored + kept), _host_memory()
+    if needed > room:
+        keys = (
+            "seeds or the grid, or model.hidden" if states > needed / 2 else "evaluate.max_windows"
+        )
+        raise _refusal("the run", needed, room, keys)
+
+
+def _layers(config: Config) -> int:
+    return config.model.layers * (2 if config.label.kind == "reconstruction" else 1)
+
+
+def _state_bytes(config: Config, features: int) -> int:
+    hidden = config.model.hidden
+    weights = 4 * hidden * (features + 2 * hidden * _layers(config))
+    return _FLOAT * (5 * weights + 3 * config.train.epochs)  # three copies, and Adam's two moments
+
+
+def _working_bytes(config: Config, features: int) -> int:
+    cells, batch = config.window * features, config.train.batch_size
+    at_once = 512 if on_cpu() else max(batch, 2048)
+    per_step = 12 * config.model.hidden + (4 * config.window if config.model.kind != "lstm" else 0)
+    activations = at_once * config.window * _layers(config) * per_step
+    return _FLOAT * (activations + 4 * batch * cells + 6 * cells**2)
+
+
+def _host_memory() -> float:
+    return psutil.virtual_memory().available
+
+
+def _refusal(what: str, needed: float, room: float, keys: str) -> InputError:
+    return InputError(
+        f"{what} needs about {needed / 1e9:,.1f} GB and {room / 1e9:,.1f} GB is free; lower {keys}."
+    )

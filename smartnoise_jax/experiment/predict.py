@@ -1,0 +1,143 @@
+"""Forecasts of new data from a finished run."""
+
+import dataclasses
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from smartnoise_jax.core.devices import share
+from smartnoise_jax.core.seeds import take
+from smartnoise_jax.data.futures import set_futures_aside
+from smartnoise_jax.data.options import ReadOptions
+from smartnoise_jax.data.read import read_table
+from smartnoise_jax.data.table import Table
+from smartnoise_jax.errors import InputError
+from smartnoise_jax.evaluation.baselines import Sample
+from smartnoise_jax.experiment import checkpoint
+from smartnoise_jax.experiment.arms import Network
+from smartnoise_jax.experiment.config import Config
+from smartnoise_jax.experiment.dataset import history_needed, task_of, walk_of
+from smartnoise_jax.experiment.features import build_features
+from smartnoise_jax.experiment.inputs import scaled_windows
+from smartnoise_jax.experiment.jobs import Job, jobs_of
+from smartnoise_jax.experiment.networks import forecaster, start_outputs
+from smartnoise_jax.experiment.saved_run import Run
+from smartnoise_jax.training.examples import Examples, subset
+
+
+def default_arm(run: Run) -> str:
+    """The honest network arm with the lowest validation loss."""
+    losses = {
+        name: arm["validation"][run.results["loss"]]
+        for name, arm in run.results["arms"].items()
+        if arm["is_network"] and not arm["leaky"]
+    }
+    losses = {name: loss for name, loss in losses.items() if loss is not None}
+    if not losses:
+        raise InputError("the run has no trained network without a leak to forecast with.")
+    return min(losses, key=losses.__getitem__)
+
+
+def forecast_table(
+    run: Run, source: str | Path | pd.DataFrame, options: ReadOptions, name: str, arm: Network
+) -> pd.DataFrame:
+    """The seed ensemble's forecast and spread for every row that has enough history."""
+    table = _read_like_training(run, source, options)
+    jobs = jobs_of(name, arm, run.config)
+    needed = history_needed(run.config, max(job.config.window for job in jobs))
+    frame, walk = table.frame, walk_of(table, run.config)
+    lengths = frame["symbol"].value_counts()
+    if lengths.min() < needed:
+        raise InputError(
+            f"too little history: a forecast needs {needed} rows, and {lengths.idxmin()!r} has "
+            f"{lengths.min()}; add rows, or name the other symbols in data.symbols."
+        )
+    has_history = np.arange(len(frame)) - walk.first_row >= needed - 1
+    rows = np.flatnonzero(has_history & ~np.isnan(walk.level))
+    result = frame[["timestamp", "symbol"]].iloc[rows].reset_index(drop=True)
+    fold_of_row = _folds_for(run, result)
+    settings = np.array(run.arm(name)["chosen"])
+    forecast, spread = np.empty(len(rows)), np.empty(len(rows))
+    for job in jobs:
+        folds = [fold for fold in np.unique(fold_of_row) if settings[fold] in job.settings]
+        model = _Model(run, job, table) if folds else None
+        for fold in folds:
+            assert model
+            at = fold_of_row == fold
+            seeds = model.forecast(rows[at], fold, settings[fold])
+            forecast[at], spread[at] = seeds.mean(axis=0), seeds.std(axis=0, ddof=len(seeds) > 1)
+    return result.assign(forecast=forecast, spread=spread)
+
+
+class _Model:
+    """One job's saved weights and transforms, and its view of the new data."""
+
+    def __init__(self, run: Run, job: Job, table: Table) -> None:
+        assert isinstance(job.arm, Network)
+        saved = checkpoint.Checkpoint(run.folder, job.name, job.number).load()
+        if saved is None:
+            raise InputError(f"{run.folder} has lost the checkpoint of {job.name}.")
+        self.job, self.saved, self.walk = job, saved, walk_of(table, job.config)
+        self.folds = len(run.results["data"]["folds"])
+        self.features = build_features(table, job.config, job.arm.denoising)[1]
+        self.mapper = forecaster(job.arm, job.config)
+
+    def forecast(self, rows: NDArray, fold: int, setting: int) -> NDArray:
+        """`[seed, row]`, without the seeds that diverged."""
+        job, task = self.job, task_of(self.job.config)
+        members = np.arange(job.config.seeds * len(job.settings) * self.folds)
+        members = members.reshape(-1, len(job.settings), self.folds)
+        members = members[:, list(job.settings).index(setting), fold]
+        members = members[~self.saved["state.diverged"][members]]
+        if not len(members):
+            raise InputError(f"every seed of {job.name} diverged; choose another with --arm.")
+        fitted = checkpoint.restore_fold(self.saved, fold)
+        scaled, ends = scaled_windows(self.features, rows, fitted.scaler, job.config.window)
+        unknown = np.zeros(len(rows))
+        no_skill = fitted.yardstick.no_skill_output(task, self.walk, rows)
+        start = start_outputs(fitted, Sample(scaled, ends, unknown, no_skill))
+        everything = subset([np.arange(len(rows))])
+        target = None if task == "reconstruction" else unknown
+        examples = share(Examples(scaled, ends, target, start, everything, {}, everything))
+        weights = take(checkpoint.best_weights(self.saved), members)
+        outputs = self.mapper((weights, np.zeros(len(members), np.int32)), examples)
+        return fitted.yardstick.to_forecast(task, self.walk, rows, outputs)
+
+
+def _read_like_training(run: Run, source: str | Path | pd.DataFrame, options: ReadOptions) -> Table:
+    """The table with just the columns that the run was trained on."""
+    trained, config = run.results["data"], run.config
+    extras = tuple(trained["extras"])
+    if config.data.kind == "series":
+        options = msgspec.structs.replace(options, target=trained["target"], features=extras)
+    table = set_futures_aside(read_table(source, options))[0]
+    frame = table.frame
+    missing = [name for name in trained["columns"] if name not in frame or frame[name].isna().all()]
+    if missing:
+        raise InputError(f"the run was trained with {', '.join(missing)}, which this data lacks.")
+    frame = frame[["timestamp", "symbol", *trained["columns"]]]
+    return dataclasses.replace(table, frame=frame, extras=extras)
+
+
+def _folds_for(run: Run, windows: pd.DataFrame) -> NDArray:
+    """Each row's fold: the latest one whose test period had begun, or else the first."""
+    config: Config = run.config
+    folds = pd.DataFrame(run.results["data"]["folds"])
+    by_symbol = folds.groupby("symbol").indices
+    # With one model, the name that the new data goes by does not matter.
+    groups = (
+        windows.groupby("symbol").indices
+        if config.split.per_symbol and len(by_symbol) > 1
+        else {next(iter(by_symbol)): np.arange(len(windows))}
+    )
+    fold_of_row = np.empty(len(windows), int)
+    for symbol, at in groups.items():
+        if symbol not in by_symbol:
+            raise InputError(f"the run has one model a symbol, and none for {symbol!r}.")
+        starts = pd.to_datetime(folds["test"].iloc[by_symbol[symbol]], format="ISO8601").to_numpy()
+        latest = np.searchsorted(starts, windows["timestamp"].to_numpy()[at], side="right") - 1
+        fold_of_row[at] = by_symbol[symbol][np.maximum(latest, 0)]
+    return fold_of_row

@@ -1,0 +1,82 @@
+"""One arm's scores on every axis, and the setting that validation chooses."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from smartnoise_jax.evaluation.metrics import LOSS, Task, window_scores
+from smartnoise_jax.experiment.dataset import SPLITS
+from smartnoise_jax.experiment.predictions import WEIGHTS, ArmForecasts, truth_of
+
+AXES = ("weights", "split", "metric", "setting", "fold", "seed")
+
+
+def score_arm(task: Task, windows: pd.DataFrame, forecasts: ArmForecasts) -> dict[str, Any]:
+    """The arm's entry in results.json. A seed that diverged is NaN, and in no mean."""
+    scores, sizes = _all_scores(task, windows, forecasts)
+    # Each fold chooses for itself: a later fold's validation period is an earlier one's test.
+    losses = np.ma.masked_invalid(scores["stopped"]["validation"][LOSS[task]])
+    # A setting that loses seeds must not win on its survivors.
+    eligible = losses.count(axis=2) == losses.count(axis=2).max(axis=0)
+    chosen = np.where(eligible, losses.mean(axis=2).filled(np.inf), np.inf).argmin(axis=0)
+
+    def summary(weights: str) -> dict[str, Any]:
+        entry: dict[str, Any] = {split: {} for split in (*SPLITS, "test_spread")}
+        for split, metrics in scores[weights].items():
+            for metric, values in metrics.items():
+                own = np.ma.masked_invalid(values[chosen, np.arange(len(chosen))])
+                by_seed = np.ma.average(own, axis=0, weights=sizes[split]).compressed()
+                entry[split][metric] = by_seed.mean() if len(by_seed) else None
+                if split == "test":
+                    entry["test_spread"][metric] = by_seed.std(ddof=1) if by_seed[1:].size else None
+        return entry
+
+    entry = summary("stopped") | {"chosen": chosen, "scores": scores, "diverged": []}
+    if forecasts.facts:
+        entry["last"] = summary("last")
+        entry["best_epoch"] = np.moveaxis(np.stack(forecasts.facts["best_epoch"]), 1, 2)
+        entry["diverged"] = [
+            dict(zip(("setting", "seed", "fold"), place.tolist(), strict=True))
+            for place in np.argwhere(np.stack(forecasts.facts["diverged"]))
+        ]
+    return entry
+
+
+def chosen_forecasts(by_setting: list[NDArray] | dict[int, NDArray], setting: NDArray) -> NDArray:
+    """`[seed, window]`, where each window takes its `setting`'s forecasts."""
+    first, *others = np.unique(setting)
+    forecasts = by_setting[first]
+    for other in others:
+        forecasts = np.where(setting == other, by_setting[other], forecasts)
+    return forecasts
+
+
+def _all_scores(
+    task: Task, windows: pd.DataFrame, forecasts: ArmForecasts
+) -> tuple[dict[str, Any], dict[str, NDArray]]:
+    """scores[weights][split][metric][setting, fold, seed], and each split's windows by fold."""
+    truth, names = truth_of(task, windows), list(windows["split"].cat.categories)
+    truth = truth._replace(target=truth.target.astype(forecasts.by_setting[0].dtype))
+    part = windows["fold"].to_numpy() * len(names) + windows["split"].cat.codes.to_numpy()
+    sizes = np.bincount(part, minlength=(windows["fold"].max() + 1) * len(names))
+    starts = (np.cumsum(sizes) - sizes)[sizes > 0]  # each part's rows are together
+    seeds, kinds, _ = forecasts.by_setting[0].shape
+    means: dict[str, NDArray] = {}
+    for setting, seed, weights in np.ndindex(len(forecasts.by_setting), seeds, kinds):
+        own = window_scores(truth, forecasts.by_setting[setting][seed, weights])
+        for metric, values in own.items():
+            shape = (kinds, len(forecasts.by_setting), len(sizes), seeds)
+            table = means.setdefault(metric, np.full(shape, np.nan))
+            totals = np.add.reduceat(values, starts, dtype=np.float64)
+            table[weights, setting, sizes > 0, seed] = totals / sizes[sizes > 0]
+    places = {split: slice(names.index(split), None, len(names)) for split in SPLITS}
+    scores = {
+        WEIGHTS[weights]: {
+            split: {metric: table[weights, :, place] for metric, table in means.items()}
+            for split, place in places.items()
+        }
+        for weights in range(kinds)
+    }
+    return scores, {split: sizes[place] for split, place in places.items()}

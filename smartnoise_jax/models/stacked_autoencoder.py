@@ -1,0 +1,69 @@
+"""The stacked sigmoid autoencoder of Bao, Yue and Rao (2017), applied to each row."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+Rows = Float[Array, "batch time feature"]
+
+
+class StackedAutoencoder(nn.Module):
+    """`layers` autoencoders of `units` units; each encodes the code of the one before."""
+
+    features: int
+    units: int = 10
+    layers: int = 4
+    weight_decay: float = 1e-5
+    sparsity: float = 1e-3
+    mean_activation: float = 0.3
+
+    def setup(self) -> None:
+        # The sigmoid's slope is 1/4: smaller weights would shrink the signal at every layer.
+        init = nn.initializers.orthogonal(3.0)
+        sizes = [self.features] + [self.units] * (self.layers - 1)
+        self.encoders = [nn.Dense(self.units, kernel_init=init) for _ in sizes]
+        self.decoders = [nn.Dense(size) for size in sizes]
+
+    def __call__(self, rows: Rows) -> Rows:
+        """The deepest code, centred on 0."""
+        return self._codes(rows)[-1]
+
+    def layer_losses(self, rows: Rows) -> Float[Array, "layer batch"]:
+        """Each autoencoder's loss on its own input. No gradient reaches the layers below."""
+        losses = []
+        for layer, below in enumerate(jax.lax.stop_gradient(self._codes(rows)[:-1])):
+            code = self._encode(layer, below)
+            error = _relative_error(self.decoders[layer](code), below)
+            losses.append(error + self._penalty(layer, code))
+        return jnp.stack(losses)
+
+    def joint_loss(self, rows: Rows) -> Float[Array, " batch"]:
+        """The loss of rebuilding the rows through every layer."""
+        codes = self._codes(rows)
+        rebuilt = codes[-1]
+        for decoder in reversed(self.decoders):
+            rebuilt = decoder(rebuilt)
+        penalty = sum(self._penalty(layer, code) for layer, code in enumerate(codes[1:]))
+        return _relative_error(rebuilt, rows) + penalty
+
+    def _codes(self, rows: Rows) -> list[Rows]:
+        codes = [rows]
+        for layer in range(self.layers):
+            codes.append(self._encode(layer, codes[-1]))
+        return codes
+
+    def _encode(self, layer: int, rows: Rows) -> Rows:
+        return nn.sigmoid(self.encoders[layer](rows)) - 0.5
+
+    def _penalty(self, layer: int, code: Rows) -> Array:
+        active, wanted = jnp.clip(code.mean((0, 1)) + 0.5, 1e-4, 1 - 1e-4), self.mean_activation
+        divergence = jax.scipy.special.rel_entr(wanted, active)
+        divergence += jax.scipy.special.rel_entr(1 - wanted, 1 - active)
+        kernel = self.encoders[layer].variables["params"]["kernel"]
+        return self.sparsity * divergence.sum() + self.weight_decay * jnp.sum(kernel**2)
+
+
+def _relative_error(rebuilt: Rows, rows: Rows) -> Float[Array, " batch"]:
+    # Deep codes vary little; against their variance the penalties weigh the same in every layer.
+    return jnp.mean((rebuilt - rows) ** 2, axis=(1, 2)) / (rows.var(axis=(0, 1)).mean() + 1e-6)

@@ -1,0 +1,174 @@
+"""One member's state and epoch. It knows no model: a `Learner` brings the functions."""
+
+import enum
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, PRNGKeyArray
+
+from smartnoise_jax.core.devices import on_cpu
+from smartnoise_jax.training.examples import Batch, Examples, Member, gather, map_subset
+
+Params = Any
+Augment = Callable[[PRNGKeyArray, Batch], Batch]
+
+# A validation loss this many times the untrained one has diverged, finite or not.
+_DIVERGED = 1000.0
+
+
+class Purpose(enum.IntEnum):
+    """Keys are folded from seed, purpose and step, so every arm of a seed draws the same."""
+
+    WEIGHTS = 0
+    ORDER = 1
+    AUGMENT = 2
+    LOSS = 3
+
+
+class Plan(NamedTuple):
+    window: int
+    epochs: int
+    patience: int
+    batch_size: int
+    final_rate: float = 1.0  # the learning rate falls along a cosine to this share
+    average_epochs: float = 1.0  # the memory of the averaged weights
+
+
+class State(NamedTuple):
+    params: Params  # the last epoch's
+    optimizer: optax.OptState
+    averaged: Params
+    best: Params  # the averaged weights at the lowest validation loss
+    best_loss: Any
+    best_epoch: Any  # 0: untrained
+    epoch: Any  # epochs done
+    diverged: Any
+    curves: dict[str, Any]  # the averaged weights' loss after 0, 1, ... epochs; NaN once stopped
+
+
+class Learner(NamedTuple):
+    """What to train. Losses are per window; the key is None when the loss is only scored."""
+
+    init: Callable[[PRNGKeyArray, Member, Batch], Params]
+    loss: Callable[[Params, Member, Batch, PRNGKeyArray | None], Array]
+    optimizer: Callable[[Member], optax.GradientTransformation]
+    # Called at the start of each epoch, so that noise may follow the model.
+    augmenter: Callable[[State, Member, Examples], Augment] | None = None
+
+
+def init_state(learner: Learner, plan: Plan, member: Member, examples: Examples) -> State:
+    batch = gather(examples, examples.train.index[member.fold, :2], plan.window)
+    params = learner.init(_key(member, Purpose.WEIGHTS, 0), member, batch)
+    losses = _score(learner, plan, params, member, examples)
+    empty = jnp.full(plan.epochs + 1, jnp.nan, jnp.float32)
+    return State(
+        params=params,
+        optimizer=learner.optimizer(member).init(params),
+        averaged=params,
+        best=params,
+        best_loss=losses["validation"],
+        best_epoch=jnp.int32(0),
+        epoch=jnp.int32(0),
+        diverged=jnp.bool_(False),
+        curves={name: empty.at[0].set(loss) for name, loss in losses.items()},
+    )
+
+
+def train_epoch(
+    learner: Learner, plan: Plan, state: State, member: Member, examples: Examples
+) -> State:
+    """One pass over the member's training windows, then validation."""
+    state = _take_steps(learner, plan, state, member, examples)
+    losses = _score(learner, plan, state.averaged, member, examples)
+    loss, epoch = losses["validation"], state.epoch + 1
+    improved = loss < state.best_loss
+    return state._replace(
+        best=optax.tree.where(improved, state.averaged, state.best),
+        best_loss=jnp.where(improved, loss, state.best_loss),
+        best_epoch=jnp.where(improved, epoch, state.best_epoch),
+        epoch=epoch,
+        diverged=~(loss <= _DIVERGED * (state.curves["validation"][0] + 1e-3)),
+        curves={name: state.curves[name].at[epoch].set(losses[name]) for name in losses},
+    )
+
+
+def is_finished(plan: Plan, state: State) -> Any:
+    waited = state.epoch - state.best_epoch
+    return state.diverged | (state.epoch >= plan.epochs) | (waited >= plan.patience)
+
+
+def _take_steps(
+    learner: Learner, plan: Plan, state: State, member: Member, examples: Examples
+) -> State:
+    count, index = examples.train.size[member.fold], examples.train.index[member.fold]
+    steps = -(-count // plan.batch_size)
+    draws = jax.random.uniform(_key(member, Purpose.ORDER, state.epoch), index.shape)
+    order = index[jnp.argsort(jnp.where(jnp.arange(len(index)) < count, draws, 2))]
+    augment = learner.augmenter(state, member, examples) if learner.augmenter else None
+    optimizer = optax.with_extra_args_support(learner.optimizer(member))
+    rate = optax.cosine_decay_schedule(1.0, plan.epochs, plan.final_rate)(state.epoch)
+
+    def step(position: Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
+        params, optimizer_state, averaged = carry
+        number = state.epoch * steps + position
+        # The last batch wraps round to the first windows.
+        places = (position * plan.batch_size + jnp.arange(plan.batch_size)) % count
+        batch = gather(examples, order[places], plan.window)
+        if augment:
+            batch = augment(_key(member, Purpose.AUGMENT, number), batch)
+
+        def gradient(at: Params, *_: Any) -> Params:
+            return _mean_gradient(learner, at, member, batch, _key(member, Purpose.LOSS, number))
+
+        updates, optimizer_state = optimizer.update(
+            gradient(params), optimizer_state, params, grad_fn=gradient
+        )
+        params = optax.tree.add_scale(params, rate, updates)
+        memory = jnp.clip(plan.average_epochs * steps.astype(float), 1, number.astype(float) + 1)
+        return params, optimizer_state, optax.incremental_update(params, averaged, 1 / memory)
+
+    params, optimizer_state, averaged = jax.lax.fori_loop(
+        0, steps, step, (state.params, state.optimizer, state.averaged)
+    )
+    return state._replace(params=params, optimizer=optimizer_state, averaged=averaged)
+
+
+def _mean_gradient(
+    learner: Learner, params: Params, member: Member, batch: Batch, key: PRNGKeyArray
+) -> Params:
+    """The batch's mean gradient, summed over pieces small enough for a CPU core's cache."""
+    size = len(batch.inputs)
+    piece = next((rows for rows in range(32, min(size, 64) + 1) if size % rows == 0), size)
+    pieces = jax.tree.map(lambda leaf: leaf.reshape(-1, piece, *leaf.shape[1:]), batch)
+    inputs = (pieces, jax.random.split(key, size // piece))
+
+    def loss(at: Params, part: tuple[Batch, PRNGKeyArray]) -> Array:
+        return learner.loss(at, member, *part).sum() / size
+
+    if not on_cpu():
+        return jax.grad(lambda at: jax.vmap(loss, (None, 0))(at, inputs).sum())(params)
+
+    def add(total: Params, part: tuple[Batch, PRNGKeyArray]) -> tuple[Params, None]:
+        return optax.tree.add(total, jax.grad(loss)(params, part)), None
+
+    return jax.lax.scan(add, optax.tree.zeros_like(params), inputs)[0]
+
+
+def _score(
+    learner: Learner, plan: Plan, params: Params, member: Member, examples: Examples
+) -> dict[str, Array]:
+    def loss(batch: Batch) -> Array:
+        return learner.loss(params, member, batch, None)
+
+    return {
+        name: map_subset(loss, examples, part, member.fold, plan.window).sum()
+        / part.size[member.fold].astype(float)
+        for name, part in examples.curves.items()
+    }
+
+
+def _key(member: Member, purpose: Purpose, step: Any) -> PRNGKeyArray:
+    return jax.random.fold_in(jax.random.fold_in(jax.random.key(member.seed), int(purpose)), step)
