@@ -1,0 +1,23 @@
+"""`smartnoise report`: a finished run's report again, from its saved results."""
+
+from absl import flags
+
+from smartnoise_jax.cli.shared import require
+
+
+def define_flags(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("run", None, "a finished run's folder", flag_values=values)
+
+
+def main(values: flags.FlagValues) -> None:
+    require(values, "run")
+    from smartnoise_jax.experiment.saved_run import load_run
+    from smartnoise_jax.report.page import write_report
+    from smartnoise_jax.report.terminal import print_run
+
+    run = load_run(values.run)
+    write_report(run)
+    for variant in run.results["variants"]:
+        if (folder := run.folder / variant["folder"]).is_dir():
+            write_report(load_run(folder))
+    print_run(run)

@@ -1,0 +1,141 @@
+"""What the terminal and the page say in words."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from smartnoise_jax.evaluation.findings import Difference, counted, listing, pair_sentence
+from smartnoise_jax.experiment.saved_run import Run
+from smartnoise_jax.report.labels import arm_label, metric_label, setting_label
+
+_FEW_SENTENCES = 6
+_MOST_NAMES = 12
+
+
+def headline(run: Run) -> str:
+    verdict = run.results["verdict"]
+    return verdict["headline"] if verdict else "There is one arm, so nothing to compare."
+
+
+def brief_verdict(verdict: Mapping[str, Any] | None) -> list[str]:
+    """A sentence a pair. Of many pairs, those with the same rival and outcome share one."""
+    if not verdict or len(verdict["sentences"]) <= _FEW_SENTENCES:
+        return verdict["sentences"] if verdict else []
+    pairs = defaultdict(list)
+    for found in verdict["differences"]:
+        pairs[found["arm"], found["against"]].append(Difference(**found))
+    calls = sum(own[0].outcome in ("better", "worse") for own in pairs.values())
+    groups, merged = defaultdict(list), set()
+    for own in pairs.values():
+        outcomes = {d.outcome for d in own if d.metric == own[0].metric}
+        if calls > _FEW_SENTENCES or not outcomes & {"better", "worse"}:
+            groups[own[0].against, own[0].outcome].append(own[0])
+            merged.add(pair_sentence(own))
+    kept = [sentence for sentence in verdict["sentences"] if sentence not in merged]
+    return kept + [_group_sentence(group) for group in groups.values()]
+
+
+def cautions(run: Run) -> list[str]:
+    """What a reader must know before believing any score."""
+    arms, found = run.results["arms"], []
+    if run.results["data"]["is_null"]:
+        found.append("This is a null run: its data is a surrogate with no predictable direction.")
+    if leaky := [name for name, arm in arms.items() if arm["leaky"]]:
+        found.append(
+            f"Leaky on purpose: {listing(leaky)}. A leaky arm sees the future, so nobody could "
+            "have had its scores or returns."
+        )
+    for name, arm in arms.items():
+        if lost := [_member(run, arm, place) for place in arm["diverged"]]:
+            found.append(f"{arm_label(run, name)} diverged, and its means omit {briefly(lost)}.")
+    return found
+
+
+def coverage(run: Run) -> list[str]:
+    """What was left out, capped or sampled."""
+    data, found = run.results["data"], []
+    for noun in ("rows", "windows"):
+        if counts := [f"{why} ({n:,})" for why, n in data[f"{noun}_left_out"].items() if n]:
+            found.append(f"{noun.capitalize()} left out: {'; '.join(counts)}.")
+    train = data["windows"]["train"]
+    if train["used"] < train["available"]:
+        found.append(
+            f"Training is capped at {train['used']:,} of {train['available']:,} windows "
+            "(train.max_windows)."
+        )
+    if sampled := [
+        f"{own['scored']:,} of {own['used']:,} {split} windows"
+        for split, own in data["windows"].items()
+        if own["sampled"]
+    ]:
+        found.append(
+            f"Scoring is capped at {listing(sampled)}: whole dates were sampled, the same for "
+            "all arms."
+        )
+    return found
+
+
+def missing_backtest(run: Run) -> list[str]:
+    is_sampled = run.results["data"]["windows"]["test"]["sampled"]
+    if is_sampled and not run.results["backtest"] and "next_return" in run.windows():
+        return ["No backtest, as test dates were sampled; evaluate.max_windows=0 gives one."]
+    return []
+
+
+def audits(run: Run) -> list[str]:
+    pipelines = {"none": "Features", "causal": "Causal wavelet", "leaky": "Leaky wavelet"}
+    return [f"{pipelines[kind]}: {found}" for kind, found in run.results["audit"].items()]
+
+
+def variants(run: Run) -> list[str]:
+    """Which setting this run is, and the verdict of each run in its subfolders."""
+    own = run.results["setting"]
+    found = [f"This run has {setting_label(own)}."] if own else []
+    for variant in run.results["variants"]:
+        what = (
+            "The null run, on a surrogate with no predictable direction"
+            if variant["is_null"]
+            else f"With {setting_label(variant['setting'])}"
+        )
+        found.append(f"{what} ({variant['folder']}/): {variant['headline'] or 'one arm.'}")
+    return found
+
+
+def outline(run: Run) -> str:
+    """The run in one line."""
+    data, label = run.results["data"], run.config.label
+    first, last = (time[:10] for time in data["span"])
+    ahead = f", {counted(label.horizon, 'row')} ahead" * (label.kind != "reconstruction")
+    sizes = [counted(run.results["seeds"], "seed"), counted(len(data["folds"]), "fold")]
+    return (
+        f"{data['source']}: {counted(len(data['symbols']), 'symbol')}, {first} to {last}. "
+        f"Label: {label.kind}{ahead}. {', '.join(sizes)}, "
+        f"{counted(data['windows']['test']['scored'], 'test window')}."
+    )
+
+
+def briefly(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMES
+    return listing([*names[:_MOST_NAMES], *[f"{more:,} more"] * (more > 0)]) if names else "none"
+
+
+def _group_sentence(group: list[Difference]) -> str:
+    first, arms = group[0], listing([d.arm for d in group])
+    loss = metric_label(first.metric)
+    if first.outcome == "too little data":
+        return f"There is too little data to compare {first.against} with {arms}."
+    if first.outcome in ("better", "worse"):
+        sizes = [f"{d.arm} ({d.estimate:+.3g})" for d in group]
+        return f"{first.outcome.capitalize()} than {first.against} in {loss}: {listing(sizes)}."
+    limits = sorted(d.detectable or 0 for d in group)
+    reach = " to ".join(dict.fromkeys(f"{size:.2g}" for size in (limits[0], limits[-1])))
+    return (
+        f"No detectable difference from {first.against}: {arms}, where this run could detect "
+        f"{reach} in {loss}."
+    )
+
+
+def _member(run: Run, arm: Mapping[str, Any], place: Mapping[str, int]) -> str:
+    where = [f"fold {place['fold']}"] * (len(run.results["data"]["folds"]) > 1)
+    where += [setting_label(arm["settings"][place["setting"]])] * (len(arm["settings"]) > 1)
+    return f"seed {place['seed']}" + f" ({', '.join(where)})" * bool(where)

@@ -1,0 +1,37 @@
+"""Each setting's scores, from the arrays of results.json."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from smartnoise_jax.experiment.saved_run import Run
+
+
+def scores_by_setting(run: Run) -> pd.DataFrame:
+    """One row for each setting of each arm that tried several, as if every fold had chosen it."""
+    arms = {name: arm for name, arm in run.results["arms"].items() if len(arm["settings"]) > 1}
+    if not arms:
+        return pd.DataFrame()
+    folds, loss = len(run.results["data"]["folds"]), run.results["loss"]
+    sizes = {
+        split: np.bincount(run.windows(split)["fold"], minlength=folds)
+        for split in ("train", "validation", "test")
+    }
+    frames = []
+    for name, arm in arms.items():
+        stopped, count = arm["scores"]["stopped"], len(arm["settings"])
+        own = {"arm": name, "number": range(count), "setting": arm["settings"]}
+        own |= {f"{split} loss": _mean(stopped[split][loss], sizes[split]) for split in sizes}
+        if "accuracy" in stopped["test"]:
+            own["test accuracy"] = _mean(stopped["test"]["accuracy"], sizes["test"])
+        if arm["is_network"]:
+            own["best epoch"] = np.median(arm["best_epoch"], axis=(1, 2))
+        own["folds"] = np.bincount(arm["chosen"], minlength=count)
+        frames.append(pd.DataFrame(own))
+    return pd.concat(frames, ignore_index=True)
+
+
+def _mean(scores: list, fold_sizes: NDArray) -> NDArray:
+    """[setting, fold, seed] -> [setting], over windows and then over the seeds that held."""
+    finite = np.ma.masked_invalid(np.array(scores, float))
+    return np.ma.average(finite, axis=1, weights=fold_sizes).mean(axis=1).filled(np.nan)

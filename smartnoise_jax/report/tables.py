@@ -1,0 +1,192 @@
+"""The report's tables. Each function gives None for a run that has no such table."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from smartnoise_jax.experiment.config import flatten
+from smartnoise_jax.experiment.saved_run import Run
+from smartnoise_jax.report.labels import arm_label, loss_label, metric_label, setting_label
+from smartnoise_jax.report.settings import scores_by_setting
+from smartnoise_jax.report.table import Table
+
+# Each maps a key of the backtest's summary to its column's heading and format.
+_PRICE_SCORES = {
+    "mape": ("MAPE", ".2%"),
+    "r": ("R", ".4f"),
+    "theil_u": ("Theil U", ".4f"),
+    "annual_return": ("return a year", "+.1%"),
+    "hold_annual_return": ("buy and hold", "+.1%"),
+    "sharpe": ("Sharpe", "+.2f"),
+}
+_TRADING = {
+    "total_return": ("total return", "+.1%"),
+    **{key: _PRICE_SCORES[key] for key in ("annual_return", "hold_annual_return", "sharpe")},
+    "sharpe_low": ("Sharpe low", "+.2f"),
+    "sharpe_high": ("Sharpe high", "+.2f"),
+    "deflated_sharpe": ("deflated Sharpe", ".2f"),
+    "max_drawdown": ("drawdown", ".1%"),
+    "turnover": ("turnover", ",.1f"),
+    "break_even_cost": ("break-even cost", ".3%"),
+}
+
+
+def arms_table(run: Run) -> Table:
+    caption = (
+        f"Loss is {loss_label(run)}; lower is better. Means over seeds, at the epoch and setting "
+        "that validation chose. ± is the standard deviation over seeds, and the gap is test loss "
+        "less train loss."
+    )
+    return _scores_table(run, run.results["arms"], "arms", "Arms", caption)
+
+
+def last_epoch_table(run: Run) -> Table | None:
+    last = {name: arm["last"] for name, arm in run.results["arms"].items() if "last" in arm}
+    caption = "The same networks with the weights of their last epoch, where overfitting shows."
+    return _scores_table(run, last, "last_epoch", "At the last epoch", caption) if last else None
+
+
+def differences_table(run: Run, key: str = "verdict") -> Table | None:
+    if not (differences := (run.results[key] or {}).get("differences")):
+        return None
+    frame = pd.DataFrame(differences).rename(columns={"estimate": "difference"})
+    for column in ("arm", "against"):
+        frame[column] = [arm_label(run, name) for name in frame[column]]
+    frame["metric"] = frame["metric"].map(metric_label)
+    frame["decides"] = np.where(frame["decides"], "yes", "")
+    formats = dict.fromkeys(("difference", "low", "high"), "+.3g") | {"detectable": ".2g"}
+    caption = (
+        "The arm's test score less the other's, for a single seed's model and for the seed "
+        "ensemble. A true difference of the detectable size is found four times in five."
+    )
+    return Table(key.replace("verdict", "differences"), "Every difference", caption, frame, formats)
+
+
+def settings_table(run: Run) -> Table | None:
+    if (scores := scores_by_setting(run)).empty:
+        return None
+    by_arm = scores.groupby("arm", sort=False)
+    frame = pd.concat(own.sort_values("validation loss", kind="stable") for _, own in by_arm)
+    folds = len(run.results["data"]["folds"])
+    frame["arm"] = [arm_label(run, name) for name in frame["arm"]]
+    frame["setting"] = frame["setting"].map(setting_label)
+    frame["chosen"] = [("yes" if folds == 1 else f"{n}/{folds}") if n else "" for n in frame.folds]
+    frame = frame.drop(columns=["number", "folds", "train loss"])
+    caption = "Each arm's settings, best on validation first. The test columns chose nothing."
+    caption += " Each fold chooses for itself." * (folds > 1)
+    return Table("settings", "Settings", caption, frame, _score_formats(frame))
+
+
+def prices_table(run: Run) -> Table | None:
+    if run.results["task"] != "value":
+        return None
+    caption = (
+        "MAPE, R and Theil U compare price levels, so tomorrow-equals-today scores well on them: "
+        "read each against no_skill. Returns are the seed ensemble's, after costs."
+    )
+    return _trading_table(run, "prices", "Price scores and returns", caption, _PRICE_SCORES)
+
+
+def backtest_table(run: Run) -> Table | None:
+    own = run.config.backtest
+    caption = (
+        f"The seed ensemble trades {own.rule.replace('_', '/')} in the test period, paying "
+        f"{100 * own.cost:g}% a side. Low and high bound the Sharpe ratio at 95%. Deflated Sharpe "
+        "is the confidence that it beats the luckiest of the settings tried. Turnover is in books "
+        "a year. At the break-even cost, the gain over buy and hold is gone."
+    )
+    return _trading_table(run, "backtest", "Backtest", caption, _TRADING)
+
+
+def symbols_table(run: Run) -> Table | None:
+    caption = "Each symbol has its own models, and is traded alone."
+    columns = _PRICE_SCORES | {"max_drawdown": _TRADING["max_drawdown"]}
+    return _trading_table(run, "symbols", "By symbol", caption, columns, by_symbol=True)
+
+
+def variants_table(run: Run) -> Table | None:
+    if not (variants := run.results["variants"]):
+        return None
+    arms, loss = run.results["arms"], run.results["loss"]
+    tests = {"this run": {name: arm["test"] for name, arm in arms.items()}}
+    tests |= {variant["folder"]: variant["test"] for variant in variants}
+    frame = pd.DataFrame(
+        {
+            "run": folder,
+            "arm": arm_label(run, name) if name in arms else name,
+            "test accuracy": scores.get("accuracy"),
+            "test loss": scores[loss],
+        }
+        for folder, by_arm in tests.items()
+        for name, scores in by_arm.items()
+    )
+    caption = "These runs differ in data or labels, so compare arms only within a run."
+    return Table("variants", "Test scores by run", caption, frame, _score_formats(frame))
+
+
+def windows_table(run: Run) -> Table:
+    counts = pd.DataFrame(run.results["data"]["windows"]).T[["available", "used", "scored"]]
+    caption = "Summed over folds. A cap can limit those trained on (used) and those scored."
+    frame = counts.astype(int).reset_index(names="split")
+    return Table("windows", "Windows", caption, frame, dict.fromkeys(counts, ","))
+
+
+def folds_table(run: Run) -> Table:
+    frame = pd.DataFrame(run.results["data"]["folds"])
+    starts = {key: f"{key} from" for key in ("train", "validation", "test")}
+    for key in (*starts, "end"):
+        frame[key] = frame[key].str[:16].str.replace("T", " ").str.removesuffix(" 00:00")
+    frame["symbol"] = frame["symbol"].replace("", "all")
+    frame = frame.rename(columns=starts).reset_index(names="fold")
+    caption = "Windows whose label reaches into the next period are left out."
+    return Table("folds", "Periods", caption, frame, {"fold": "d"})
+
+
+def config_table(run: Run) -> Table:
+    keys = flatten(msgspec.to_builtins(run.config))
+    frame = pd.DataFrame(
+        {"key": key, "value": msgspec.json.format(msgspec.json.encode(value), indent=0).decode()}
+        for key, value in keys
+    )
+    return Table("config", "Config", "Every key, with the defaults filled in.", frame, {})
+
+
+def _scores_table(run: Run, arms: dict[str, Any], name: str, title: str, caption: str) -> Table:
+    columns: dict[str, Any] = {}
+    for metric, word in (("accuracy", "accuracy"), (run.results["loss"], "loss")):
+        for split, heading in (("train", "train"), ("test", "test"), ("test_spread", "±")):
+            if any(metric in arm[split] for arm in arms.values()):
+                columns[f"{heading} {word}"] = [arm[split][metric] for arm in arms.values()]
+    frame = pd.DataFrame(columns, dtype=float)
+    frame["loss gap"] = frame["test loss"] - frame["train loss"]
+    frame.insert(0, "arm", [arm_label(run, arm) for arm in arms])
+    return Table(name, title, caption, frame, _score_formats(frame))
+
+
+def _score_formats(frame: pd.DataFrame) -> dict[str, str]:
+    typical = frame["test loss"].dropna().median() if frame["test loss"].any() else 1.0
+    loss = ".4f" if 0.01 <= typical < 100 else ".2e"
+    formats = {name: loss for name in frame if name.endswith("loss")}
+    formats |= {name: ".4f" for name in frame if name.endswith("accuracy")}
+    return formats | {"loss gap": f"+{loss}", "best epoch": "g"}
+
+
+def _trading_table(
+    run: Run,
+    name: str,
+    title: str,
+    caption: str,
+    columns: dict[str, tuple[str, str]],
+    by_symbol: bool = False,
+) -> Table | None:
+    rows = [
+        {"arm": arm_label(run, arm)}
+        | ({"symbol": group.removeprefix("symbol ")} if by_symbol else {})
+        | {heading: summary[key] for key, (heading, _) in columns.items() if key in summary}
+        for arm, groups in run.results["backtest"].items()
+        for group, summary in groups.items()
+        if group.startswith("symbol ") == by_symbol
+    ]
+    return Table(name, title, caption, pd.DataFrame(rows), dict(columns.values())) if rows else None

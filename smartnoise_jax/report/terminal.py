@@ -1,0 +1,80 @@
+"""A finished run as text: the verdict first."""
+
+import textwrap
+from collections.abc import Sequence
+
+import pandas as pd
+import rich.table
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+
+from smartnoise_jax.data.export import printable
+from smartnoise_jax.experiment.saved_run import Run
+from smartnoise_jax.report import sentences, tables
+from smartnoise_jax.report.table import Table
+
+REPORT = "report.html"
+_ROWS_PER_ARM = 12
+_WIDEST_PROSE = 100
+
+
+def print_run(run: Run) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    _say(console, [sentences.headline(run)], "bold")
+    _say(console, sentences.cautions(run), "yellow", "! ")
+    _say(console, sentences.brief_verdict(run.results["verdict"]), bullet="- ")
+    console.print()
+    _show(console, tables.arms_table(run))
+    _show(console, tables.last_epoch_table(run))
+    _show(console, tables.settings_table(run) if run.config.grid else None)
+    _show(console, tables.prices_table(run))
+    _say(console, sentences.variants(run))
+    _show(console, tables.variants_table(run))
+    _say(console, [*sentences.coverage(run), *sentences.missing_backtest(run)])
+    # Unwrapped, so that the paths can be copied.
+    console.print(printable(f"Run folder: {run.folder}"), soft_wrap=True)
+    if (run.folder / REPORT).exists():
+        console.print(printable(f"Report: {run.folder / REPORT}"), soft_wrap=True)
+
+
+def _say(console: Console, lines: Sequence[str], style: str = "", bullet: str = "") -> None:
+    width = max(min(console.width, _WIDEST_PROSE), 20)
+    for line in lines:
+        wrapped = textwrap.fill(
+            printable(line),
+            width,
+            initial_indent=bullet,
+            subsequent_indent=" " * len(bullet),
+            break_long_words=False,
+        )
+        console.print(wrapped, style=style, soft_wrap=True)
+
+
+def _show(console: Console, table: Table | None) -> None:
+    if table is None:
+        return
+    cells = table.cells(_ROWS_PER_ARM)
+    if "setting" in cells:  # a line a key keeps a grid over many keys narrow
+        cells["setting"] = cells["setting"].str.replace(", ", "\n")
+    grid = rich.table.Table(
+        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 0)
+    )
+    widths = [_width(name, column) for name, column in cells.items()]
+    for name, width in zip(cells, widths, strict=True):
+        grid.add_column(name, justify="right" if name in table.formats else "left", width=width)
+    # Two spaces between columns where they fit. A table that is still too wide runs over.
+    gap = 2 if sum(widths) + 2 * (len(widths) - 1) <= console.width else 1
+    grid.padding, grid.width = (0, gap - 1, 0, 0), sum(widths) + gap * (len(widths) - 1)
+    for row in cells.itertuples(index=False):
+        grid.add_row(*row)
+    _say(console, [table.title], "bold")
+    console.print(grid, crop=False)
+    _say(console, [table.note(_ROWS_PER_ARM)], "dim")
+    console.print()
+
+
+def _width(heading: str, cells: pd.Series) -> int:
+    """Headings wrap between words; cells never do."""
+    lines = [line for cell in cells for line in cell.splitlines()]
+    return max(map(cell_len, [*heading.split(), *lines]))
