@@ -1,16 +1,62 @@
-"""report.html."""
+"""report.html, which needs no other file, and the figures and tables for a paper beside it."""
 
-import html
+import base64
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
+import jinja2
+
+from smartnoise_jax.data.export import printable
 from smartnoise_jax.experiment.folder import replacing
 from smartnoise_jax.experiment.saved_run import Run
 from smartnoise_jax.report import sentences, tables
+from smartnoise_jax.report.chart import Chart, house_style
+from smartnoise_jax.report.curves import curve_charts
+from smartnoise_jax.report.forecasts import equity_charts, forecast_charts
+from smartnoise_jax.report.forest import forest_charts
+from smartnoise_jax.report.grids import grid_charts
+from smartnoise_jax.report.noise import noise_charts
+from smartnoise_jax.report.terminal import REPORT
 
 
 def write_report(run: Run) -> Path:
-    path = run.folder / "report.html"
-    arms = tables.arms_table(run).cells().to_html(index=False)
-    with replacing(path) as draft:
-        draft.write_text(f"<h1>{html.escape(sentences.headline(run))}</h1>{arms}", "utf-8")
-    return path
+    """Writes report.html, figures/ and tables/ into the run's folder, and returns the page."""
+    found = tables.all_tables(run)
+    for table in found.values():
+        table.save(run.folder / "tables")
+    charts = {
+        "forest": forest_charts(run),
+        "forest_last": forest_charts(run, "verdict_last") if "last_epoch" in found else (),
+        "curves": curve_charts(run),
+        "grid": grid_charts(run),
+        "forecasts": forecast_charts(run),
+        "equity": equity_charts(run),
+        "noise": noise_charts(run),
+    }
+    with house_style():  # the charts are generators, so they are drawn in here
+        figures = {part: _saved(own, run.folder / "figures") for part, own in charts.items()}
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("smartnoise_jax.report", "."),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["printable"] = printable
+    page = templates.get_template("page.html").render(
+        run=run, results=run.results, say=sentences, tables=found, figures=figures
+    )
+    with replacing(run.folder / REPORT) as draft:
+        draft.write_text(page, "utf-8")
+    return run.folder / REPORT
+
+
+def _saved(charts: Iterable[Chart], folder: Path) -> list[dict[str, Any]]:
+    return [
+        {
+            "title": chart.title,
+            "caption": chart.caption,
+            "svg": base64.b64encode(chart.save(folder).read_bytes()).decode(),
+        }
+        for chart in charts
+    ]

@@ -9,7 +9,7 @@ from smartnoise_jax.experiment.saved_run import Run
 from smartnoise_jax.report.labels import arm_label, metric_label, setting_label
 
 _FEW_SENTENCES = 6
-_MOST_NAMES = 12
+_MOST_NAMES = 25
 
 
 def headline(run: Run) -> str:
@@ -47,7 +47,7 @@ def cautions(run: Run) -> list[str]:
         )
     for name, arm in arms.items():
         if lost := [_member(run, arm, place) for place in arm["diverged"]]:
-            found.append(f"{arm_label(run, name)} diverged, and its means omit {briefly(lost)}.")
+            found.append(f"{arm_label(run, name)} diverged, and its means omit {_briefly(lost)}.")
     return found
 
 
@@ -108,13 +108,28 @@ def outline(run: Run) -> str:
     ahead = f", {counted(label.horizon, 'row')} ahead" * (label.kind != "reconstruction")
     sizes = [counted(run.results["seeds"], "seed"), counted(len(data["folds"]), "fold")]
     return (
-        f"{data['source']}: {counted(len(data['symbols']), 'symbol')}, {first} to {last}. "
+        f"On {data['source']}: {counted(len(data['symbols']), 'symbol')}, {first} to {last}. "
         f"Label: {label.kind}{ahead}. {', '.join(sizes)}, "
         f"{counted(data['windows']['test']['scored'], 'test window')}."
     )
 
 
-def briefly(names: Sequence[str]) -> str:
+def facts(run: Run) -> dict[str, str]:
+    """The data's summary, and what it takes to repeat the run."""
+    data = run.results["data"]
+    return {
+        "Source": data["source"],
+        "Rows": f"{data['rows']:,}",
+        "Symbols": _briefly(data["symbols"]),
+        "Columns": _briefly(data["columns"]),
+        "Target": data["target"],
+        "Features": _briefly(data["features"]),
+        "SHA-256": data["hash"],
+        "Versions": ", ".join(map(" ".join, run.results["versions"].items())),
+    }
+
+
+def _briefly(names: Sequence[str]) -> str:
     more = len(names) - _MOST_NAMES
     return listing([*names[:_MOST_NAMES], *[f"{more:,} more"] * (more > 0)]) if names else "none"
 

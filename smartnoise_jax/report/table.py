@@ -39,7 +39,7 @@ class Table:
             f"tables/{self.name}.csv has all {len(self.frame):,}."
         )
 
-    def save(self, folder: Path) -> list[Path]:
+    def save(self, folder: Path) -> None:
         """Writes the unrounded numbers as CSV, and the cells as a booktabs tabular."""
         csv, tex, cells = folder / f"{self.name}.csv", folder / f"{self.name}.tex", self.cells()
         with replacing(csv) as draft:
@@ -47,7 +47,6 @@ class Table:
         alignment = "".join("r" if name in self.formats else "l" for name in cells)
         with replacing(tex) as draft:
             cells.to_latex(draft, index=False, escape=True, column_format=alignment)
-        return [csv, tex]
 
     def _first_rows(self, count: int) -> pd.DataFrame:
         return self.frame.groupby("arm").head(count) if "arm" in self.frame else self.frame

@@ -33,6 +33,24 @@ _TRADING = {
 }
 
 
+def all_tables(run: Run) -> dict[str, Table]:
+    found = [
+        arms_table(run),
+        last_epoch_table(run),
+        differences_table(run),
+        differences_table(run, "verdict_last") if last_epoch_table(run) else None,
+        settings_table(run),
+        prices_table(run),
+        backtest_table(run),
+        symbols_table(run),
+        variants_table(run),
+        windows_table(run),
+        folds_table(run),
+        config_table(run),
+    ]
+    return {table.name: table for table in found if table}
+
+
 def arms_table(run: Run) -> Table:
     caption = (
         f"Loss is {loss_label(run)}; lower is better. Means over seeds, at the epoch and setting "

@@ -7,7 +7,7 @@ import pandas as pd
 import rich.table
 from rich import box
 from rich.cells import cell_len
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 
 from smartnoise_jax.data.export import printable
 from smartnoise_jax.experiment.saved_run import Run
@@ -29,8 +29,8 @@ def print_run(run: Run) -> None:
     _show(console, tables.last_epoch_table(run))
     _show(console, tables.settings_table(run) if run.config.grid else None)
     _show(console, tables.prices_table(run))
-    _say(console, sentences.variants(run))
     _show(console, tables.variants_table(run))
+    _say(console, sentences.variants(run))
     _say(console, [*sentences.coverage(run), *sentences.missing_backtest(run)])
     # Unwrapped, so that the paths can be copied.
     console.print(printable(f"Run folder: {run.folder}"), soft_wrap=True)
@@ -52,20 +52,23 @@ def _say(console: Console, lines: Sequence[str], style: str = "", bullet: str = 
 
 
 def _show(console: Console, table: Table | None) -> None:
+    """Nothing is ever cut: a table that cannot be made narrow enough runs over."""
     if table is None:
         return
     cells = table.cells(_ROWS_PER_ARM)
-    if "setting" in cells:  # a line a key keeps a grid over many keys narrow
+    if "setting" in cells and _span(cells, gap=1) > console.width:
         cells["setting"] = cells["setting"].str.replace(", ", "\n")
+    gap = 2 if _span(cells, gap=2) <= console.width else 1
     grid = rich.table.Table(
-        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 0)
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+        padding=(0, gap - 1, 0, 0),
+        width=_span(cells, gap),
     )
-    widths = [_width(name, column) for name, column in cells.items()]
-    for name, width in zip(cells, widths, strict=True):
-        grid.add_column(name, justify="right" if name in table.formats else "left", width=width)
-    # Two spaces between columns where they fit. A table that is still too wide runs over.
-    gap = 2 if sum(widths) + 2 * (len(widths) - 1) <= console.width else 1
-    grid.padding, grid.width = (0, gap - 1, 0, 0), sum(widths) + gap * (len(widths) - 1)
+    for name, column in cells.items():
+        justify: JustifyMethod = "right" if name in table.formats else "left"
+        grid.add_column(_heading(name), justify=justify, width=_width(column))
     for row in cells.itertuples(index=False):
         grid.add_row(*row)
     _say(console, [table.title], "bold")
@@ -74,7 +77,15 @@ def _show(console: Console, table: Table | None) -> None:
     console.print()
 
 
-def _width(heading: str, cells: pd.Series) -> int:
+def _heading(name: str) -> str:
+    return name.replace("accuracy", "acc.").replace("± ", "±\n")
+
+
+def _width(column: pd.Series) -> int:
     """Headings wrap between words; cells never do."""
-    lines = [line for cell in cells for line in cell.splitlines()]
-    return max(map(cell_len, [*heading.split(), *lines]))
+    lines = [line for cell in column for line in cell.splitlines()]
+    return max(map(cell_len, [*_heading(column.name).split(), *lines]))
+
+
+def _span(cells: pd.DataFrame, gap: int) -> int:
+    return sum(_width(column) + gap for _, column in cells.items()) - gap

@@ -1,0 +1,96 @@
+"""Figures of the test period: scores over time, calibration and equity."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import NullFormatter
+from numpy.typing import NDArray
+
+from smartnoise_jax.evaluation.findings import NO_SKILL
+from smartnoise_jax.evaluation.metrics import Truth, window_scores
+from smartnoise_jax.experiment.predictions import truth_of
+from smartnoise_jax.experiment.saved_run import Run
+from smartnoise_jax.report.chart import GREY, Chart, line_panels
+from smartnoise_jax.report.labels import arm_label, metric_label
+
+_PERIODS, _CALIBRATION_BINS, _EQUITY_POINTS = 12, 10, 600
+_HOLD = "buy and hold"
+
+
+def forecast_charts(run: Run) -> Iterator[Chart]:
+    windows, task = run.windows(), run.results["task"]
+    truth, times = truth_of(task, windows), windows["timestamp"]
+    metric = "mse" if task == "reconstruction" else "accuracy"
+    period = (times.rank(method="dense").to_numpy(int) - 1) * _PERIODS // times.nunique()
+    middles = pd.DatetimeIndex(times.groupby(period).median())
+    over_time, calibrations = {}, {}
+    for name in run.results["arms"]:  # one arm at a time bounds the memory
+        if seeds := [seed for seed in run.forecasts(name) if np.isfinite(seed).all()]:
+            label = arm_label(run, name)
+            scores = sum(window_scores(truth, seed)[metric] for seed in seeds) / len(seeds)
+            over_time[label] = pd.Series(scores).groupby(period).mean().set_axis(middles)
+            if task != "reconstruction":
+                calibrations[label] = calibration(truth, np.asarray(sum(seeds)) / len(seeds))
+    if over_time:
+        label = metric_label(metric)
+        caption = (
+            f"Test {label} in {len(middles)} stretches of dates, as a mean over seeds. A real "
+            "gain holds in most stretches; swings that all arms share come from the period."
+        )
+        figure = line_panels(over_time, "", label, NO_SKILL)
+        yield Chart("over_time", f"{label.capitalize()} over time", caption, figure)
+    if calibrations:
+        yield _calibration_chart(calibrations, task == "direction")
+
+
+def calibration(truth: Truth, forecast: NDArray) -> pd.Series:
+    """The mean outcome by mean forecast, in equally full bins. Values become scaled moves."""
+    outcome = truth.target
+    if truth.task == "value":
+        forecast, outcome = ((level - truth.now) / truth.scale for level in (forecast, outcome))
+    edges = np.quantile(forecast, np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS)
+    pairs = pd.DataFrame({"forecast": forecast, "outcome": outcome})
+    return pairs.groupby(np.searchsorted(edges, forecast)).mean().set_index("forecast")["outcome"]
+
+
+def equity_charts(run: Run) -> Iterator[Chart]:
+    if not run.results["backtest"]:
+        return
+    lines = {}
+    for name in run.results["backtest"]:
+        own = pd.read_parquet(run.folder / "equity.parquet", filters=[("arm", "==", name)])
+        # Thinned from the end, so that the last point is the table's total.
+        own = own.set_index("timestamp").iloc[:: -math.ceil(len(own) / _EQUITY_POINTS)].iloc[::-1]
+        lines |= {arm_label(run, name): own["equity"], _HOLD: own["hold"]}
+    figure = line_panels(lines, "", "value of 1", _HOLD)
+    lowest, highest = pd.concat(lines).agg(["min", "max"])
+    if is_log := bool(lowest > 0 and highest > 20 * lowest):
+        axes = figure.axes[0]
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:g}")  # the default needs mathtext
+        axes.yaxis.set_minor_formatter(NullFormatter())
+    caption = (
+        "What 1 becomes by trading each arm's forecasts, after costs"
+        + ", on a logarithmic scale" * is_log
+        + ". An arm has earned something only if it ends above the dashed line, and one path "
+        "is much luck: see the Sharpe ratio's interval."
+    )
+    yield Chart("equity", "Equity", caption, figure)
+
+
+def _calibration_chart(lines: dict[str, pd.Series], is_direction: bool) -> Chart:
+    if is_direction:
+        figure = line_panels(lines, "forecast chance of a rise", "share that rose", NO_SKILL)
+    else:
+        figure = line_panels(lines, "forecast move", "actual move")
+    middle = float(pd.concat(lines).mean())
+    for axes in figure.axes:
+        axes.axline((middle, middle), slope=1, color=GREY, linestyle=":", linewidth=1, zorder=0)
+    caption = (
+        "The seed ensemble's test forecasts in up to ten equally full bins, against what then "
+        "happened. On the dotted line forecasts mean what they say; a flatter curve is "
+        "overconfident."
+    ) + " Moves are in units of the loss's scale." * (not is_direction)
+    return Chart("calibration", "Calibration", caption, figure)
