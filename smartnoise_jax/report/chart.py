@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-
 import math
 import textwrap
 import warnings
@@ -98,7 +97,8 @@ def line_panels(
     for number, panel in enumerate(axes):
         own = names[number * len(names) // count : (number + 1) * len(names) // count]
         if reference in lines:
-            panel.plot(lines[reference], color=GREY, linestyle="--")
+            is_point = len(lines[reference]) == 1
+            panel.plot(lines[reference], "x" if is_point else "--", color=GREY)
         for name, (colour, marker) in zip(own, _LINES, strict=False):
             every = math.ceil(len(lines[name]) / _MOST_MARKERS)
             panel.plot(lines[name], color=colour, marker=marker, markevery=every)

@@ -58,7 +58,7 @@ def calibration(truth: Truth, forecast: NDArray) -> pd.Series:
 def equity_charts(run: Run) -> Iterator[Chart]:
     if not run.results["backtest"]:
         return
-    lines = {}
+    lines: dict[str, pd.Series] = {}
     for name in run.results["backtest"]:
         own = pd.read_parquet(run.folder / "equity.parquet", filters=[("arm", "==", name)])
         # Thinned from the end, so that the last point is the table's total.
@@ -81,10 +81,9 @@ def equity_charts(run: Run) -> Iterator[Chart]:
 
 
 def _calibration_chart(lines: dict[str, pd.Series], is_direction: bool) -> Chart:
-    if is_direction:
-        figure = line_panels(lines, "forecast chance of a rise", "share that rose", NO_SKILL)
-    else:
-        figure = line_panels(lines, "forecast move", "actual move")
+    x_label = "forecast chance of a rise" if is_direction else "forecast move"
+    y_label = "share that rose" if is_direction else "actual move"
+    figure = line_panels(lines, x_label, y_label, NO_SKILL)
     middle = float(pd.concat(lines).mean())
     for axes in figure.axes:
         axes.axline((middle, middle), slope=1, color=GREY, linestyle=":", linewidth=1, zorder=0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -28,7 +29,7 @@ def forest_charts(run: Run, key: str = "verdict") -> Iterator[Chart]:
                 + "Filled marks are a single seed's model, and hollow ones the seed ensemble. "
                 * (own["model"].nunique() > 1)
                 + "A mark with no bar had too little data. " * bool(own["low"].isna().any())
-                + ("This gives the verdict." if decides else "This does not decide.")
+                + ("This metric decides." if decides else "This metric does not decide.")
             )
             name = f"{key.replace('verdict', 'forest')}_{metric}"
             label = metric_label(metric) + " at the last epoch" * (key != "verdict")
@@ -56,6 +57,11 @@ def _forest(run: Run, differences: pd.DataFrame, metric: str) -> Figure:
     axes.set(
         ylim=(len(rows) - 0.4, -0.5), xlabel=f"difference in test {metric}".replace(" at ", "\nat ")
     )
+    # With few seeds an ensemble's interval is vast. It runs off the edge, not to squash the rest.
+    single = differences.loc[differences["model"] == "single", ["low", "high"]].stack().dropna()
+    if len(single):
+        reach = 2 * max(single.abs().max(), differences["estimate"].abs().max()) or 1
+        axes.set_xlim(np.clip(axes.get_xlim(), -reach, reach).tolist())
     axes.tick_params(left=False)
     axes.spines["left"].set_visible(False)
     axes.locator_params(axis="x", nbins=4)

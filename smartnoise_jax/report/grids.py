@@ -42,7 +42,7 @@ def _heat_map(run: Run, name: str, losses: pd.Series, values: pd.DataFrame) -> C
     digits = 4 if shown.shape[1] <= 6 else 3
     for (row, column), loss in np.ndenumerate(shown):
         if np.isfinite(loss):
-            ink = "white" if image.norm(loss) > 0.45 else "black"
+            ink = "white" if np.asarray(image.norm(loss)) > 0.45 else "black"
             weight = "bold" if loss == losses.min() else "normal"
             text = f"{loss:#.{digits}g}"
             axes.text(column, row, text, ha="center", va="center", c=ink, weight=weight, size=8)

@@ -18,7 +18,8 @@ def noise_charts(run: Run) -> Iterator[Chart]:
     windows = draws.pop("windows")
     names = [_short(name) for name in run.results["data"]["features"][: windows.shape[2]]]
     samples = {"data": windows} | {f"{kind} noise": draw for kind, draw in draws.items()}
-    steps = [str(step) if step % 5 == 0 else "" for step in range(1 - windows.shape[1], 1)]
+    every = 5 if windows.shape[1] > 10 else 1
+    steps = [str(step) if step % every == 0 else "" for step in range(1 - windows.shape[1], 1)]
     yield _covariance_chart(samples, 2, names, "features", "At the same step")
     yield _covariance_chart(samples, 1, steps, "steps", "Of the same feature (0 is the last step)")
     yield _windows_chart(windows, draws, names)

@@ -63,7 +63,9 @@ def arms_table(run: Run) -> Table:
 def last_epoch_table(run: Run) -> Table | None:
     last = {name: arm["last"] for name, arm in run.results["arms"].items() if "last" in arm}
     caption = "The same networks with the weights of their last epoch, where overfitting shows."
-    return _scores_table(run, last, "last_epoch", "At the last epoch", caption) if last else None
+    if all(arm["test"][run.results["loss"]] is None for arm in last.values()):
+        return None
+    return _scores_table(run, last, "last_epoch", "At the last epoch", caption)
 
 
 def differences_table(run: Run, key: str = "verdict") -> Table | None:
