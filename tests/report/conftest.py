@@ -41,6 +41,7 @@ def price_run(tmp_path_factory, awkward_names):
         "label": {"kind": "value", "horizon": 1},
         "split": {"folds": 2, "per_symbol": True},
         "features.kind": "columns",
+        "data.features": [awkward_names["column"]],
     }
     out = tmp_path_factory.mktemp("prices") / awkward_names["folder"]
     return sn.run(data=bars, out=out, settings=settings)
