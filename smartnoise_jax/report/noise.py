@@ -80,5 +80,5 @@ def _windows_chart(windows: NDArray, draws: dict[str, NDArray], names: list[str]
 
 
 def _short(name: str) -> str:
-    text = printable(name)
+    text = printable(name.removeprefix("column "))
     return text if len(text) <= _LONGEST_NAME else f"{text[: _LONGEST_NAME - 1]}…"
