@@ -3,10 +3,11 @@ from .api import run as run
 from .core.copula import Copula as Copula
 from .core.copula import fit_copula as fit_copula
 from .core.devices import use_all_cores as use_all_cores
-from .core.guided import guide_noise as guide_noise
 from .core.noise import Noise as Noise
 from .core.noise import fit_noise as fit_noise
+from .core.redraw import fit_redraw as fit_redraw
 from .core.seeds import map_seeds as map_seeds
+from .core.signal import find_signal as find_signal
 from .core.windows import gather_windows as gather_windows
 from .data.options import ReadOptions as ReadOptions
 from .data.read import read_table as read_table

@@ -8,20 +8,34 @@ from jaxtyping import Array, Float
 HIGHEST = jax.lax.Precision.HIGHEST
 
 
-def covariance_factor(rows: Float[Array, "row column"]) -> Float[Array, "column column"]:
-    """The lower Cholesky factor of the columns' covariance, repaired to positive definite.
+def covariance_factors(tables: Float[Array, "table row column"]) -> Float[Array, "table n n"]:
+    """For each table, the lower Cholesky factor of its columns' covariance.
 
-    The repair works on the correlations, so it does not depend on a column's units. A constant
-    column gets a row of zeros.
+    The repair to positive definite works on the correlations, so it does not depend on a column's
+    units. A constant column gets a row of zeros.
     """
-    count, columns = rows.shape
+    correlations, spreads = jax.vmap(_correlation)(tables)
+    # On a CPU, batched LAPACK calls wait on the thread pool that they run in, and two at once
+    # can deadlock it (jaxlib 0.10).
+    factors = jax.lax.platform_dependent(
+        correlations,
+        cpu=lambda matrices: jax.lax.map(_repaired_cholesky, matrices),
+        default=jax.vmap(_repaired_cholesky),
+    )
+    return spreads[:, :, None] * factors
+
+
+def _correlation(rows: Float[Array, "row column"]) -> tuple[Array, Array]:
     centred, spread = centre(rows)
-    standard = centred / jnp.where(spread > 0, spread, 1)
-    correlation = jnp.matmul(standard.T, standard, precision=HIGHEST) / max(count - 1, 1)
+    standard = centred / jnp.where(spread > 0, spread, 1)[None]
+    return jnp.matmul(standard.T, standard, precision=HIGHEST) / max(len(rows) - 1, 1), spread
+
+
+def _repaired_cholesky(correlation: Float[Array, "n n"]) -> Float[Array, "n n"]:
+    size, dtype = len(correlation), correlation.dtype
     lowest = jnp.linalg.eigvalsh(jax.lax.stop_gradient(correlation))[0]
-    jitter = 2 * jnp.maximum(-lowest, 0) + 4 * columns * jnp.finfo(rows.dtype).eps
-    factor = jnp.linalg.cholesky(correlation + jitter * jnp.eye(columns, dtype=rows.dtype))
-    return spread[:, None] * factor
+    jitter = 2 * jnp.maximum(-lowest, 0) + 4 * size * jnp.finfo(dtype).eps
+    return jnp.linalg.cholesky(correlation + jitter * jnp.eye(size, dtype=dtype))
 
 
 def centre(

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from smartnoise_jax.core.linalg import HIGHEST, centre, covariance_factor, row_basis
+from smartnoise_jax.core.linalg import HIGHEST, centre, covariance_factors, row_basis
 
 Kind = Literal["paper", "joint", "white", "time", "feature"]
 Windows = Float[Array, "batch time feature"]
@@ -115,11 +115,13 @@ def _fit_factors(windows: Windows, kind: Kind) -> dict[str, Array]:
     if kind == "white":
         factors["spread"] = centre(windows.reshape(-1, windows.shape[2]))[1]
     if kind in ("paper", "feature"):
-        factors["step_factors"] = jax.vmap(covariance_factor, in_axes=1)(windows)
+        factors["step_factors"] = covariance_factors(windows.transpose(1, 0, 2))
     if kind in ("paper", "time"):
-        factors["time_factors"] = jax.vmap(covariance_factor, in_axes=2)(windows)
+        # One after the other: under a caller's vmap, both are batched LAPACK calls again.
+        windows, factors = jax.lax.optimization_barrier((windows, factors))
+        factors["time_factors"] = covariance_factors(windows.transpose(2, 0, 1))
     if kind == "joint":
-        factors["joint_factor"] = covariance_factor(windows.reshape(len(windows), -1))
+        factors["joint_factor"] = covariance_factors(windows.reshape(1, len(windows), -1))[0]
     return factors
 
 

@@ -40,7 +40,7 @@ class Network:
     noise: Callable[..., Any] | None = None
     model: Callable[[Config], Any] | str | None = None
     regulariser: regularisers.Regulariser | None = None
-    noise_kinds: tuple[Kind, ...] = ()  # fitted for the regulariser
+    noise_kinds: tuple[str, ...] = ()  # fitted for the regulariser
     penalty: Literal["", "dropout", "weight_decay", "sam", "adversarial"] = ""
     corrects: bool = False  # learns only a correction to the no-skill or linear forecast
     encoder: bool = False  # sees each row through a stacked autoencoder
@@ -93,20 +93,19 @@ def _wavelet_rule(denoising: Denoising) -> Baseline:
     return Baseline(forecast, denoising=denoising)
 
 
-def _noisy(kind: Kind, **fields: Any) -> Network:
+def _noisy(kind: Kind, fades: bool = True) -> Network:
     return Network(
-        regulariser=regularisers.scheduled_noise(kind),
+        regulariser=regularisers.scheduled_noise(kind, fades),
         noise_kinds=(kind, "white"),
         tune="noise",
         uses=("noise.",),
-        **fields,
     )
 
 
 def _protected(**fields: Any) -> Network:
     return Network(
         regulariser=regularisers.protected_noise,
-        noise_kinds=("joint",),
+        noise_kinds=(regularisers.REDRAW,),
         corrects=True,
         tune="protected",
         uses=("noise.sd",),
@@ -124,6 +123,7 @@ ARMS: dict[str, Arm] = {
     "lstm_white": _noisy("white"),
     "lstm_paper": _noisy("paper"),
     "lstm_protected": _protected(),
+    "lstm_constant": _noisy("paper", fades=False),
     "lstm_joint": _noisy("joint"),
     "lstm_time": _noisy("time"),
     "lstm_feature": _noisy("feature"),

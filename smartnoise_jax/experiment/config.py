@@ -45,6 +45,7 @@ class Features(Section, frozen=True):
 class Split(Section, frozen=True):
     validation: str = ""
     test: str = ""
+    end: str = ""
     validation_share: OpenShare = 0.15
     test_share: OpenShare = 0.25
     folds: Size = 1
@@ -80,7 +81,7 @@ class Noise(Section, frozen=True):
 
 class Tune(Section, frozen=True):
     noise: Candidates = (1.0,)
-    protected: Candidates = (0.0, 1.0, 2.5)
+    protected: Candidates = (0.0, 1.0, 4.0)
     dropout: Annotated[tuple[Annotated[float, Meta(ge=0, lt=1)], ...], Meta(min_length=1)] = (
         0.05,
         0.2,

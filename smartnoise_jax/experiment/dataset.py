@@ -17,11 +17,7 @@ from smartnoise_jax.evaluation.metrics import Task
 from smartnoise_jax.evaluation.no_skill import Walk
 from smartnoise_jax.experiment.config import Config
 from smartnoise_jax.experiment.features import symbol_slices, warm_up
-from smartnoise_jax.experiment.periods import Period, fold_periods
-
-SPLITS = ("train", "validation", "test")
-# Ties are in no score, but a backtest cannot know in advance that a day will tie.
-TEST_TIES = "test_tie"
+from smartnoise_jax.experiment.periods import SPLITS, TEST_TIES, Period, fold_periods
 
 _FEWEST_WINDOWS = {"train": 30, "validation": 5, "test": 1}
 

@@ -80,6 +80,7 @@ def _checked(config: Config) -> Config:
     split = config.split
     validation = split_date(split.validation, "split.validation")
     test = split_date(split.test, "split.test")
+    split_date(split.end, "split.end")
     if validation and test and validation >= test:
         raise InputError(f"split.validation ({split.validation}) must precede split.test ({test}).")
     if split.validation_share + split.test_share >= 1:

@@ -16,11 +16,10 @@ from smartnoise_jax.experiment.jobs import STRENGTH
 from smartnoise_jax.experiment.regularisers import Situation, own_noise
 from smartnoise_jax.models.networks import Autoencoder, Forecaster
 from smartnoise_jax.models.stacked_autoencoder import StackedAutoencoder
-from smartnoise_jax.training.examples import Batch, Examples, Member, gather
+from smartnoise_jax.training.examples import Batch, Examples, Member
 from smartnoise_jax.training.objectives import OBJECTIVES
 from smartnoise_jax.training.trainer import Augment, Learner, Params, Plan, State
 
-_SAMPLE = 512  # training windows that a regulariser may look at
 # A member's setting may hold weights that an earlier stage has trained, and that stage's number.
 ENCODER, STAGE = "encoder", "stage"
 
@@ -34,7 +33,9 @@ def network_output(
 ) -> Array:
     inputs = _encoded(config, params, batch.inputs) if arm.encoder else batch.inputs
     output = _model(arm, config).apply({"params": params["network"]}, inputs, **training)
-    return output + batch.start if output.ndim == 1 else output
+    if not arm.corrects or output.ndim > 1:
+        return output
+    return output + jax.lax.stop_gradient(params["corrects"]) * batch.start
 
 
 def network_forecast(arm: Network, config: Config, params: Params, batch: Batch) -> Array:
@@ -49,6 +50,9 @@ def network_learner(arm: Network, config: Config) -> Learner:
     def init(key: PRNGKeyArray, member: Member, batch: Batch) -> Params:
         params = {ENCODER: member.setting[ENCODER]} if arm.encoder else {}
         inputs = _encoded(config, params, batch.inputs) if arm.encoder else batch.inputs
+        if arm.corrects:
+            # Strength 0 is the plain network, so validation can turn down the start as well.
+            params["corrects"] = (member.setting[STRENGTH] > 0).astype(jnp.float32)
         return params | {"network": _model(arm, config).init(key, inputs)["params"]}
 
     def loss(params: Params, member: Member, batch: Batch, key: PRNGKeyArray | None) -> Array:
@@ -63,16 +67,9 @@ def network_learner(arm: Network, config: Config) -> Learner:
         return objective.loss(network_output(arm, config, params, batch, **training), batch.target)
 
     def augmenter(state: State, member: Member, examples: Examples) -> Augment:
-        def forecast(batch: Batch) -> Array:
-            output = network_output(arm, config, state.averaged, batch)
-            return output if output.ndim == 1 else objective.forecast(output, batch.target)
-
-        count = examples.train.size[member.fold]
-        places = (jnp.arange(_SAMPLE) * jnp.maximum(count // _SAMPLE, 1) + state.epoch) % count
-        sample = gather(examples, examples.train.index[member.fold, places], config.window)
-        noises = take(examples.per_fold, member.fold)
         assert regulariser
-        return regulariser(Situation(config, member.setting, state.epoch, noises, sample, forecast))
+        noises = take(examples.per_fold, member.fold)
+        return regulariser(Situation(config, member.setting, state.epoch, noises))
 
     return Learner(
         init,

@@ -9,22 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smartnoise_jax.core.devices import share
-from smartnoise_jax.core.noise import Kind, Noise, fit_noise
 from smartnoise_jax.core.seeds import MemberMapper, concatenate, member_count, take
 from smartnoise_jax.core.splits import sample_at_most
-from smartnoise_jax.core.windows import gather_windows
+from smartnoise_jax.evaluation.baselines import Sample
 from smartnoise_jax.experiment import learners
 from smartnoise_jax.experiment.arms import Network
 from smartnoise_jax.experiment.config import Config
+from smartnoise_jax.experiment.fold_noise import fold_noises
 from smartnoise_jax.experiment.inputs import Fitted, FoldInputs
-from smartnoise_jax.evaluation.baselines import Sample
 from smartnoise_jax.experiment.jobs import Job
 from smartnoise_jax.experiment.memory import most_per_device
 from smartnoise_jax.training.examples import Examples, Member, Subset, map_subset, subset
 from smartnoise_jax.training.loop import Trainer
 from smartnoise_jax.training.trainer import State, init_state
 
-_MOST_NOISE_CELLS = 10_000_000  # the noise is fitted on at most this many numbers
 _CURVE_WINDOWS = 1024
 
 
@@ -115,13 +113,6 @@ def start_outputs(fold: Fitted, windows: Sample) -> NDArray:
     return fold.start(windows) if fold.start else np.zeros(len(windows.ends))
 
 
-def training_windows(fold: FoldInputs) -> NDArray:
-    """The training windows that noise is fitted on."""
-    train, window = fold["train"], fold.config.window
-    cap = max(_MOST_NOISE_CELLS // (window * train.rows.shape[1]), 2)
-    return gather_windows(train.rows, sample_at_most(train.ends, cap), window)
-
-
 def _examples(arm: Network, config: Config, folds: list[FoldInputs]) -> Examples:
     """All folds end to end."""
     windows = [fold.windows for fold in folds]
@@ -145,10 +136,5 @@ def _examples(arm: Network, config: Config, folds: list[FoldInputs]) -> Examples
         train=part("train"),
         curves=curves,
         scored=part("scored"),
-        per_fold={kind: _fold_noises(folds, kind) for kind in arm.noise_kinds},
+        per_fold={kind: fold_noises(folds, kind) for kind in arm.noise_kinds},
     )
-
-
-def _fold_noises(folds: list[FoldInputs], kind: Kind) -> Noise:
-    noises = [jax.device_get(fit_noise(training_windows(fold), kind)) for fold in folds]
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *noises)

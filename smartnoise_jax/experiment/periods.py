@@ -7,6 +7,10 @@ import pandas as pd
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.experiment.config import Split
 
+SPLITS = ("train", "validation", "test")
+# Ties are in no score, but a backtest cannot know in advance that a day will tie.
+TEST_TIES = "test_tie"
+
 
 class Period(NamedTuple):
     train: pd.Timestamp
@@ -27,11 +31,12 @@ def fold_periods(split: Split, first: pd.Timestamp, last: pd.Timestamp) -> list[
     validation = split_date(split.validation, "split.validation")
     test = split_date(split.test, "split.test")
     end = last + pd.Timedelta(microseconds=1)
+    end = min(end, split_date(split.end, "split.end") or end)
     if split.fold_months:
         step = pd.DateOffset(months=split.fold_months)
-        month_end = last.normalize() + pd.offsets.MonthBegin()
+        month_end = (end - pd.Timedelta(microseconds=1)).normalize() + pd.offsets.MonthBegin()
         test = test or (validation + step if validation else month_end - step * split.folds)
-        starts = [test + step * fold for fold in range(split.folds + 1)]
+        starts = [min(test + step * fold, end) for fold in range(split.folds + 1)]
         before = test - validation if validation else step
     else:
         shares = split.validation_share + split.test_share

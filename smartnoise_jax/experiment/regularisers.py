@@ -8,11 +8,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
-from smartnoise_jax.core.guided import guide_noise
-from smartnoise_jax.core.noise import Kind, Noise, Windows, fit_noise
+from smartnoise_jax.core.noise import Kind, Windows, fit_noise
 from smartnoise_jax.experiment.config import Config
 from smartnoise_jax.training.examples import Batch
 from smartnoise_jax.training.trainer import Augment
+
+REDRAW = "redraw"  # beside the kinds of added noise
 
 
 class Situation(NamedTuple):
@@ -21,23 +22,21 @@ class Situation(NamedTuple):
     config: Config
     setting: dict[str, Array]  # "strength", and the traced config keys
     epoch: Array
-    noises: dict[str, Noise]  # by kind, fitted on the fold's training windows
-    sample: Batch  # some training windows
-    forecast: Callable[[Batch], Array]  # one number a window, from the averaged weights
+    noises: dict[str, Any]  # by kind, fitted on the fold's training windows
 
 
 Regulariser = Callable[[Situation], Augment]
 
 
-def scheduled_noise(kind: Kind) -> Regulariser:
-    """Noise of one kind on the paper's schedule."""
+def scheduled_noise(kind: Kind, fades: bool = True) -> Regulariser:
+    """Noise of one kind on the paper's schedule, or at a constant amplitude."""
 
     def regulariser(now: Situation) -> Augment:
         setting = now.setting
         schedule: dict[str, Any] = {
             "sd": setting["noise.sd"] * setting["strength"],
-            "alpha": setting["noise.alpha"],
-            "beta": setting["noise.beta"],
+            "alpha": setting["noise.alpha"] if fades else 1.0,
+            "beta": setting["noise.beta"] if fades else 1.0,
         }
 
         def adder(of: Kind) -> Callable[[PRNGKeyArray, Windows], Windows]:
@@ -57,11 +56,9 @@ def scheduled_noise(kind: Kind) -> Regulariser:
 
 
 def protected_noise(now: Situation) -> Augment:
-    """Joint noise that leaves alone the directions along which the forecast changes."""
-    gradients = jax.grad(lambda x: now.forecast(now.sample._replace(inputs=x)).sum())
+    """Redraws all of a window but the cells in which the training windows show signal."""
     sd = now.setting["noise.sd"] * now.setting["strength"]
-    noise = guide_noise(now.noises["joint"], gradients(now.sample.inputs), sd)
-    return lambda key, batch: batch._replace(inputs=noise(key, batch.inputs))
+    return own_noise(dataclasses.replace(now.noises[REDRAW], sd=sd))(now)
 
 
 def mixup(now: Situation) -> Augment:

@@ -10,15 +10,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from smartnoise_jax.core.noise import fit_noise
+from smartnoise_jax.data.labels import ahead
 from smartnoise_jax.evaluation.metrics import LOSS
 from smartnoise_jax.experiment import predictions
 from smartnoise_jax.experiment.arms import Network
 from smartnoise_jax.experiment.checkpoint import Checkpoint
-from smartnoise_jax.experiment.dataset import SPLITS, TEST_TIES, Dataset
+from smartnoise_jax.experiment.dataset import Dataset
+from smartnoise_jax.experiment.fold_noise import noise_sample
 from smartnoise_jax.experiment.folder import FORMAT_VERSION, library_versions, replacing
+from smartnoise_jax.experiment.inputs import Yardstick
 from smartnoise_jax.experiment.jobs import Job
 from smartnoise_jax.experiment.judging import judge, trade
-from smartnoise_jax.experiment.networks import training_windows
+from smartnoise_jax.experiment.periods import SPLITS, TEST_TIES
 from smartnoise_jax.experiment.predictions import WEIGHTS, ArmForecasts
 from smartnoise_jax.experiment.runner import Runner
 from smartnoise_jax.experiment.scores import AXES, chosen_forecasts, score_arm
@@ -30,7 +33,7 @@ _SHOWN_FEATURES, _SHOWN_STEPS = 16, 30
 def gather_results(runner: Runner, folder: Path, futures: pd.Series | None) -> dict[str, Any]:
     """Writes the tables, and returns the content of results.json."""
     dataset, config, task = runner.dataset, runner.config, runner.dataset.task
-    windows = predictions.describe_windows(dataset, runner.yardsticks, futures)
+    windows = _describe_windows(dataset, runner.yardsticks, futures)
     jobs = {name: [j for j in runner.jobs if j.name == name] for name in runner.arm_names}
     forecasts = {name: _load_arm(folder, own) for name, own in jobs.items()}
     predictions.write_table(folder, windows, forecasts)
@@ -85,6 +88,33 @@ def gather_results(runner: Runner, folder: Path, futures: pd.Series | None) -> d
     return results
 
 
+def _describe_windows(
+    dataset: Dataset, yardsticks: list[Yardstick], futures: pd.Series | None
+) -> pd.DataFrame:
+    """The prediction table's leading columns, which say what each window is and what followed it."""
+    frame, walk, folds = dataset.table.frame, dataset.walk, dataset.folds
+    rows = np.concatenate([fold.scored_rows for fold in folds])
+    sizes = [len(part) for fold in folds for part in fold.scored.values()]
+    splits = list(folds[0].scored)
+    windows = frame[["timestamp", "symbol"]].iloc[rows].reset_index(drop=True)
+    part = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    windows["fold"] = part // len(splits)
+    windows["split"] = pd.Categorical.from_codes(part % len(splits), splits)
+    windows["label_timestamp"] = frame["timestamp"].to_numpy()[rows + walk.horizon]
+    windows["now"], windows["target"] = walk.level[rows], dataset.target[rows]
+    if dataset.task == "value":
+        pairs = zip(yardsticks, folds, strict=True)
+        windows["scale"] = np.concatenate([y.error_scale(walk, f.scored_rows) for y, f in pairs])
+    if walk.is_price and walk.horizon:
+        windows["next_return"] = ahead(walk.level, 1)[rows] / walk.level[rows] - 1
+        if futures is not None:
+            keys = pd.MultiIndex.from_arrays([windows["symbol"].astype(str), windows["timestamp"]])
+            traded = (futures.groupby(level=0).shift(-1) / futures - 1).reindex(keys).to_numpy()
+            has_future = windows["symbol"].isin(futures.index.unique(0))
+            windows["next_return"] = np.where(has_future, traded, windows["next_return"])
+    return windows
+
+
 def _load_arm(folder: Path, jobs: list[Job]) -> ArmForecasts:
     by_setting = {}
     for job in jobs:
@@ -123,6 +153,7 @@ def _describe_data(dataset: Dataset) -> dict[str, Any]:
         "target": dataset.table.target,
         "extras": dataset.table.extras,
         "columns": list(frame.columns[2:]),
+        "notes": dataset.table.notes,
         "rows_left_out": dataset.table.left_out,
         "windows_left_out": dataset.left_out,
         "windows": windows,
@@ -158,7 +189,7 @@ def _write_noise_sample(runner: Runner, folder: Path) -> list[str]:
     """Saves training windows and draws of noise for the report, and returns the features' names."""
     job = next((job for job in runner.jobs if job.arm.denoising == "none"), runner.jobs[0])
     fold, own = runner.inputs(job.config, job.arm.denoising)[-1], job.config.noise
-    windows = training_windows(fold)[:, -_SHOWN_STEPS:, :_SHOWN_FEATURES]
+    windows = noise_sample(fold)[0][:, -_SHOWN_STEPS:, :_SHOWN_FEATURES]
     arrays = {"windows": windows[:: len(windows) // 2048 + 1]}
     for kind in _SHOWN_KINDS:
         noise = fit_noise(windows, kind, own.sd, own.alpha, own.beta)  # type: ignore[arg-type]

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from smartnoise_jax.evaluation.metrics import LOSS, Task, window_scores
-from smartnoise_jax.experiment.dataset import SPLITS
+from smartnoise_jax.experiment.periods import SPLITS
 from smartnoise_jax.experiment.predictions import WEIGHTS, ArmForecasts, truth_of
 
 AXES = ("weights", "split", "metric", "setting", "fold", "seed")

@@ -1,0 +1,65 @@
+"""Noise that replaces part of a window, in place of adding to it."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+
+from smartnoise_jax.core.linalg import HIGHEST
+from smartnoise_jax.core.noise import Windows, fit_noise
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Redraw:
+    """Fitted redrawing noise, called like `Noise`. `sd` is a leaf."""
+
+    sd: ArrayLike
+    mean: Float[Array, "time feature"]
+    protect: Float[Array, "direction cell"]
+    explained: Float[Array, "direction cell"]  # what each protected value says about every cell
+    factor: Float[Array, "cell cell"]  # of the covariance that is left, given those values
+
+    def __call__(self, key: PRNGKeyArray, batch: Windows, epoch: ArrayLike = 0) -> Windows:
+        """Redraws `batch[..., time, feature]`. The amplitude is the same in every epoch."""
+        batch = jnp.asarray(batch, self.mean.dtype)
+        if batch.shape[-2:] != self.mean.shape:
+            raise ValueError(f"The noise was fitted on {self.mean.shape}, got {batch.shape}.")
+        centred = batch.reshape(-1, self.mean.size) - self.mean.reshape(1, -1)
+        free = centred - _product(_product(centred, self.protect.T), self.explained)
+        fresh = _product(jax.random.normal(key, centred.shape, centred.dtype), self.factor.T)
+        kept = jax.lax.rsqrt(1 + jnp.square(self.sd).astype(centred.dtype))
+        return batch + (kept * (free + self.sd * fresh) - free).reshape(batch.shape)
+
+
+def fit_redraw(windows: ArrayLike, sd: ArrayLike = 3.0, protect: ArrayLike | None = None) -> Redraw:
+    """Fits protected joint noise that leaves the windows' mean and covariance as they were.
+
+    A window is split into what its protected directions explain and a free part `e`. That part
+    becomes `(e + sd * z) / sqrt(1 + sd**2)`, where `z` is normal with the covariance of `e`.
+    Added noise makes training windows larger than test windows; this does not, at any `sd`.
+
+    >>> x = jax.random.normal(jax.random.key(0), (64, 5, 3))
+    >>> last_cell = jnp.zeros((1, 5, 3)).at[0, -1, -1].set(1)
+    >>> redrawn = fit_redraw(x, protect=last_cell)(jax.random.key(1), x)
+    >>> bool(jnp.allclose(redrawn[:, -1, -1], x[:, -1, -1], atol=1e-4))
+    True
+    """
+    joint = fit_noise(windows, "joint", sd, protect=protect)
+    directions = jnp.zeros_like(joint.mean)[None] if joint.protect is None else joint.protect
+    return Redraw(joint.sd, joint.mean, *_conditional(joint.joint_factor, directions))
+
+
+@jax.jit
+def _conditional(factor: Array, directions: Windows) -> tuple[Array, Array, Array]:
+    protect = directions.reshape(len(directions), -1)
+    size = jnp.abs(_product(protect, factor)).max(axis=1, keepdims=True)
+    protect = protect / jnp.where(size > 0, size, 1)
+    moved_by = _product(protect, factor)
+    explained = _product(factor, jnp.linalg.pinv(moved_by, rtol=1e-5))
+    return protect, explained.T, factor - _product(explained, moved_by)
+
+
+def _product(left: Array, right: Array) -> Array:
+    return jnp.matmul(left, right, precision=HIGHEST)
