@@ -15,6 +15,18 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("quick")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def compilation_cache(tmp_path_factory):
+    """Tests and their subprocesses share compiled programs, and leave the user's cache alone."""
+    folder = str(tmp_path_factory.getbasetemp() / "compiled")
+    for name, value in {
+        "compilation_cache_dir": folder,
+        "persistent_cache_min_compile_time_secs": 0.1,
+    }.items():
+        jax.config.update(f"jax_{name}", value)
+        os.environ[f"JAX_{name.upper()}"] = str(value)
+
+
 @pytest.fixture(autouse=True)
 def loopback_only(monkeypatch):
     resolve = socket.getaddrinfo

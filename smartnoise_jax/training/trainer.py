@@ -128,7 +128,8 @@ def _take_steps(
         )
         params = optax.tree.add_scale(params, rate, updates)
         memory = jnp.clip(plan.average_epochs * steps.astype(float), 1, number.astype(float) + 1)
-        return params, optimizer_state, optax.incremental_update(params, averaged, 1 / memory)
+        averaged = optax.tree.add_scale(averaged, 1 / memory, optax.tree.sub(params, averaged))
+        return params, optimizer_state, averaged
 
     params, optimizer_state, averaged = jax.lax.fori_loop(
         0, steps, step, (state.params, state.optimizer, state.averaged)
