@@ -17,13 +17,18 @@ import time
 from typing import Any, NamedTuple
 
 import numpy as np
-from absl import app, flags
+from absl import app, flags, logging
+
 from contenders.workload import Case
 
 ALL = flags.DEFINE_bool("all", False, "time every case, not only the two headline ones")
 ONLY = flags.DEFINE_list("only", [], "time only the contenders whose names hold one of these")
 CASE = flags.DEFINE_multi_string("case", [], 'a case of your own, as JSON: {"hidden": 128}')
 WORKER = flags.DEFINE_string("worker", None, "internal: the work of one process")
+
+# The peers free and reallocate large buffers at each step. Telling glibc to keep that memory saves
+# them the page faults.
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
 
 HEADLINE = [Case(hidden=32, steps=20, epochs=4), Case(hidden=64, epochs=4)]
 OTHERS = [
@@ -72,10 +77,11 @@ def contenders(on_gpu: bool) -> list[Contender]:
 
 def measure(contender: Contender, case: Case) -> Timing:
     processes = min(os.cpu_count() or 1, case.seeds) if contender.per_core else 1
-    threads = {"OMP_NUM_THREADS": "1"} if processes > 1 else {}
+    environment = {"OMP_NUM_THREADS": "1"} if processes > 1 else {}
+    environment |= KEEP_MEMORY if contender.module != "ours" else {}
     shares = np.array_split(np.arange(case.seeds), processes)
     start = time.perf_counter()
-    reports = in_processes([[contender, case, share.tolist()] for share in shares], threads)
+    reports = in_processes([[contender, case, share.tolist()] for share in shares], environment)
     seconds = time.perf_counter() - start
     epoch = np.max([report["epochs"] for report in reports], axis=0)[1:].min()
     memory = sum(report["peak_bytes"] for report in reports)
@@ -133,6 +139,7 @@ def check_losses(chosen: list[Contender], model: str) -> None:
 
 
 def main(_: list[str]) -> None:
+    logging.set_verbosity(logging.WARNING)
     if WORKER.value:
         task = json.loads(WORKER.value)
         report = work(Contender(*task[0]), Case(*task[1]), task[2]) if task else matrix_rate()

@@ -72,6 +72,7 @@ def predict(
     """`timestamp, symbol, forecast, spread` for each row with enough history, the latest too.
 
     The forecast is the mean over seeds, and the spread their standard deviation.
+    `attrs["remarks"]` lists the rows and symbols that were left out.
 
     Args:
         run: A finished run, or its folder.

@@ -13,7 +13,7 @@ import optax
 from contenders import workload
 from contenders.workload import Case
 
-# The checkout's package, without its __init__, so that nothing beyond jax, flax and optax is needed.
+# The checkout's package, without its __init__, so that jax, flax and optax are all it needs.
 _SPEC = importlib.util.spec_from_file_location(
     "smartnoise_jax", Path(__file__).parents[2] / "smartnoise_jax" / "__init__.py"
 )

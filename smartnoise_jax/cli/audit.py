@@ -10,6 +10,7 @@ from typing import Any
 
 from absl import flags
 
+from smartnoise_jax.cli.shared import define_set_flag
 from smartnoise_jax.errors import InputError
 
 _EXIT_LEAK = 1
@@ -21,7 +22,7 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("data", "", "the file or folder to call it on", values)
     flags.DEFINE_string("column", "", "pass one symbol's column as a Series, not the table", values)
     flags.DEFINE_integer("start", 0, "first rows that the function may fit on", 0, None, values)
-    flags.DEFINE_multi_string("set", [], "data.KEY=VALUE, how to read the data", values)
+    define_set_flag(values, "data.date_order=dmy")
 
 
 def main(values: flags.FlagValues) -> None:

@@ -4,6 +4,7 @@ import sys
 
 from absl import flags
 
+from smartnoise_jax.cli.shared import define_set_flag
 from smartnoise_jax.errors import InputError
 
 _BAR_COLUMNS = ["timestamp", "symbol", "open", "high", "low", "close", "volume"]
@@ -13,9 +14,7 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("data", None, "a data file, a folder or a ZIP", flag_values=values)
     flags.DEFINE_bool("csv", False, "print the clean table, not a summary", flag_values=values)
     flags.DEFINE_string("config", "demo", "a preset's name or a TOML file", flag_values=values)
-    flags.DEFINE_multi_string(
-        "set", [], "KEY=VALUE, such as data.date_order=dmy; may repeat", flag_values=values
-    )
+    define_set_flag(values, "data.date_order=dmy")
 
 
 def main(values: flags.FlagValues) -> None:
@@ -28,9 +27,6 @@ def main(values: flags.FlagValues) -> None:
 
     options = load_config(values.config, values.set).data
     table = read_table(values.data, options)
-    if hasattr(sys.stdout, "reconfigure"):
-        # A symbol may be in any script, whatever the locale.
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     if not values.csv:
         print(describe(table))
         return

@@ -57,4 +57,7 @@ def _run_command(name: str, arguments: list[str]) -> None:
     _, *stray = values([name, *arguments])
     if stray:
         raise InputError(f"unexpected argument {stray[0]!r}; see `smartnoise {name} --help`.")
+    if hasattr(sys.stdout, "reconfigure"):
+        # A symbol may be in any script, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     command.main(values)

@@ -27,5 +27,6 @@ def main(values: flags.FlagValues) -> None:
     run = api.load_run(values.run)
     arm = values.arm or default_arm(run)
     forecasts = api.predict(run, values.data, arm=arm, settings=dict(parse_overrides(values.set)))
-    print(f"Forecasts of {arm}: the mean and spread over its seeds.", file=sys.stderr)
+    heading = f"Forecasts of {arm}: the mean and spread over its seeds."
+    print(heading, *forecasts.attrs["remarks"], sep="\n", file=sys.stderr)
     write_csv(forecasts, sys.stdout)

@@ -33,7 +33,7 @@ def set_up_jax() -> None:
 
     with contextlib.suppress(RuntimeError):  # called from a program in which JAX has started
         use_all_cores()
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         # Whoever can write this cache can run code, so it is the user's alone.
         cache = platformdirs.user_cache_path("smartnoise_jax")
         with contextlib.suppress(OSError):  # a read-only home only costs compilation time

@@ -19,7 +19,7 @@ def use_all_cores(count: int | None = None) -> None:
     flags = os.environ.get("XLA_FLAGS", "")
     if "prefer_vector_width" not in flags:
         os.environ["XLA_FLAGS"] = f"{flags} --xla_cpu_prefer_vector_width=512".strip()
-    if count or (jax.config.jax_num_cpu_devices < 0 and "device_count" not in flags):
+    if count or (jax.config.values["jax_num_cpu_devices"] < 0 and "device_count" not in flags):
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         jax.config.update("jax_num_cpu_devices", count or cores)
 

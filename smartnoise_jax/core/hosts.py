@@ -27,8 +27,8 @@ def across_hosts(fn: Callable[[Any], Any], members: Any) -> Any:
     """`fn(members)`, with the members divided among the hosts."""
     if jax.process_count() == 1:
         return fn(members)
-    mine = np.array_split(np.arange(member_count(members)), jax.process_count())
-    mine = mine[jax.process_index()]
+    numbers = np.array_split(np.arange(member_count(members)), jax.process_count())
+    mine = numbers[jax.process_index()]
     shares = from_every_host(fn(take(members, mine)) if len(mine) else None)
     return concatenate([share for share in shares if share is not None])
 

@@ -1,16 +1,20 @@
 """Gaussian noise with the covariance of the data, as a callable pytree."""
 
+from __future__ import annotations
+
 import dataclasses
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from smartnoise_jax.core.linalg import HIGHEST, centre, covariance_factors, row_basis
 
+if TYPE_CHECKING:
+    from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+
 Kind = Literal["paper", "joint", "white", "time", "feature"]
-Windows = Float[Array, "batch time feature"]
+Windows: TypeAlias = 'Float[Array, "batch time feature"]'
 
 
 @jax.tree_util.register_dataclass

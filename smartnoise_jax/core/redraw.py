@@ -1,13 +1,18 @@
 """Noise that replaces part of a window, in place of adding to it."""
 
+from __future__ import annotations
+
 import dataclasses
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from smartnoise_jax.core.linalg import HIGHEST
 from smartnoise_jax.core.noise import Windows, fit_noise
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 
 @jax.tree_util.register_dataclass

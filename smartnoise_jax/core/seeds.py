@@ -1,14 +1,18 @@
 """Runs a function of one member, such as a seed, over any number of members and devices."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
-from jaxtyping import PRNGKeyArray
 
 from smartnoise_jax.core.devices import DEVICE_AXIS, on_cpu
+
+if TYPE_CHECKING:
+    from jaxtyping import PRNGKeyArray
 
 
 class MemberMapper:

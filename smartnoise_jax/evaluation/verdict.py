@@ -172,7 +172,8 @@ def _judge(
     outcome: Outcome = "no detectable difference"
     if abs(estimate) > margin:
         outcome = "better" if (estimate > 0) == (contrast.metric == "accuracy") else "worse"
-    low, high = estimate - margin, estimate + margin
+    most = 1.0 if contrast.metric == "accuracy" else math.inf
+    low, high = max(estimate - margin, -most), min(estimate + margin, most)
     return Difference(*names, estimate, low, high, detectable, outcome, decides)
 
 

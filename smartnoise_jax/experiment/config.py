@@ -152,7 +152,7 @@ class Config(Section, frozen=True):
     encoder: Encoder = Encoder()
     backtest: Backtest = Backtest()
     # Dotted keys: a table of lists is a product, a list of tables is a list of settings.
-    grid: dict[str, Any] | list[dict[str, Any]] = {}  # noqa: RUF012 (msgspec copies it)
+    grid: dict[str, Any] | list[dict[str, Any]] = {}
 
 
 def load_config(preset_or_file: str | Path = "demo", overrides: Sequence[str] = ()) -> Config:

@@ -4,7 +4,7 @@ import contextlib
 import functools
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -24,7 +24,7 @@ from smartnoise_jax.experiment.results import gather_results
 from smartnoise_jax.experiment.runner import Progress, Runner
 from smartnoise_jax.experiment.saved_run import RESULTS
 
-Source = str | Path | pd.DataFrame | None
+Source: TypeAlias = str | Path | pd.DataFrame | None
 
 
 def run_experiment(

@@ -65,7 +65,7 @@ def denoised_target(table: Table, config: Config, denoising: Denoising) -> NDArr
 def audit_features(table: Table, config: Config, denoising: Denoising) -> str:
     """Audits the features on the start of two symbols, and stops on a leak not declared."""
     longest = sorted(symbol_slices(table.frame), key=lambda rows: rows.start - rows.stop)[:2]
-    sample = pd.concat(table.frame[rows][:_AUDITED_ROWS] for rows in sorted(longest))
+    sample = pd.concat(table.frame[rows][:_AUDITED_ROWS] for rows in longest).sort_index()
 
     def features(frame: pd.DataFrame) -> pd.DataFrame:
         names, values = build_features(dataclasses.replace(table, frame=frame), config, denoising)

@@ -32,7 +32,7 @@ def network_output(
     arm: Network, config: Config, params: Params, batch: Batch, **training: Any
 ) -> Array:
     inputs = _encoded(config, params, batch.inputs) if arm.encoder else batch.inputs
-    output = _model(arm, config).apply({"params": params["network"]}, inputs, **training)
+    output: Any = _model(arm, config).apply({"params": params["network"]}, inputs, **training)
     if not arm.corrects or output.ndim > 1:
         return output
     return output + jax.lax.stop_gradient(params["corrects"]) * batch.start

@@ -1,5 +1,6 @@
 """The dates at which each fold's training, validation and test periods start."""
 
+import itertools
 from typing import NamedTuple
 
 import pandas as pd
@@ -51,5 +52,5 @@ def fold_periods(split: Split, first: pd.Timestamp, last: pd.Timestamp) -> list[
         Period(
             start - before - memory if split.train_months else first, start - before, start, stop
         )
-        for start, stop in zip(starts, starts[1:], strict=False)
+        for start, stop in itertools.pairwise(starts)
     ]

@@ -13,6 +13,7 @@ from smartnoise_jax.core.seeds import take
 from smartnoise_jax.data.futures import set_futures_aside
 from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.read import read_table
+from smartnoise_jax.data.summary import remarks
 from smartnoise_jax.data.table import Table
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.evaluation.baselines import Sample
@@ -50,10 +51,9 @@ def forecast_table(
     needed = history_needed(run.config, max(job.config.window for job in jobs))
     frame, walk = table.frame, walk_of(table, run.config)
     lengths = frame["symbol"].value_counts()
-    if lengths.min() < needed:
+    if lengths.max() < needed:
         raise InputError(
-            f"too little history: a forecast needs {needed} rows, and {lengths.idxmin()!r} has "
-            f"{lengths.min()}; add rows, or name the other symbols in data.symbols."
+            f"too little history: a forecast needs {needed} rows of a symbol, not {lengths.max()}."
         )
     has_history = np.arange(len(frame)) - walk.first_row >= needed - 1
     rows = np.flatnonzero(has_history & ~np.isnan(walk.level))
@@ -69,6 +69,9 @@ def forecast_table(
             at = fold_of_row == fold
             seeds = model.forecast(rows[at], fold, settings[fold])
             forecast[at], spread[at] = seeds.mean(axis=0), seeds.std(axis=0, ddof=len(seeds) > 1)
+    short = lengths.index[lengths < needed]
+    notes = [f"No forecast for {symbol}: it has fewer than {needed} rows." for symbol in short]
+    result.attrs["remarks"] = remarks(dataclasses.replace(table, notes=(*table.notes, *notes)))
     return result.assign(forecast=forecast, spread=spread)
 
 
@@ -88,9 +91,9 @@ class _Model:
     def forecast(self, rows: NDArray, fold: int, setting: int) -> NDArray:
         """`[seed, row]`, without the seeds that diverged."""
         job, task = self.job, task_of(self.job.config)
-        members = np.arange(job.config.seeds * len(job.settings) * self.folds)
-        members = members.reshape(-1, len(job.settings), self.folds)
-        members = members[:, list(job.settings).index(setting), fold]
+        everyone = np.arange(job.config.seeds * len(job.settings) * self.folds)
+        place = list(job.settings).index(setting)
+        members = everyone.reshape(-1, len(job.settings), self.folds)[:, place, fold]
         members = members[~self.saved["state.diverged"][members]]
         if not len(members):
             raise InputError(f"every seed of {job.name} diverged; choose another with --arm.")

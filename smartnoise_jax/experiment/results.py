@@ -91,7 +91,7 @@ def gather_results(runner: Runner, folder: Path, futures: pd.Series | None) -> d
 def _describe_windows(
     dataset: Dataset, yardsticks: list[Yardstick], futures: pd.Series | None
 ) -> pd.DataFrame:
-    """The prediction table's leading columns, which say what each window is and what followed it."""
+    """The prediction table's leading columns: what each window is and what followed it."""
     frame, walk, folds = dataset.table.frame, dataset.walk, dataset.folds
     rows = np.concatenate([fold.scored_rows for fold in folds])
     sizes = [len(part) for fold in folds for part in fold.scored.values()]

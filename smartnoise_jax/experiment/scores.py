@@ -27,13 +27,14 @@ def score_arm(task: Task, windows: pd.DataFrame, forecasts: ArmForecasts) -> dic
         for split, metrics in scores[weights].items():
             for metric, values in metrics.items():
                 own = np.ma.masked_invalid(values[chosen, np.arange(len(chosen))])
-                by_seed = np.ma.average(own, axis=0, weights=sizes[split]).compressed()
+                by_seed = np.ma.compressed(np.ma.average(own, axis=0, weights=sizes[split]))
                 entry[split][metric] = by_seed.mean() if len(by_seed) else None
                 if split == "test":
                     entry["test_spread"][metric] = by_seed.std(ddof=1) if by_seed[1:].size else None
         return entry
 
-    entry = summary("stopped") | {"chosen": chosen, "scores": scores, "diverged": []}
+    entry = summary("stopped")
+    entry.update(chosen=chosen, scores=scores, diverged=[])
     if forecasts.facts:
         entry["last"] = summary("last")
         entry["best_epoch"] = np.moveaxis(np.stack(forecasts.facts["best_epoch"]), 1, 2)

@@ -1,11 +1,17 @@
 """An LSTM layer laid out for speed: time-major, with the large products outside the time loop."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, TypeAlias
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
 
-Steps = Float[Array, "time batch feature"]
+if TYPE_CHECKING:
+    from jaxtyping import Array, Float
+
+Steps: TypeAlias = 'Float[Array, "time batch feature"]'
 
 
 class LSTMLayer(nn.Module):
@@ -40,7 +46,7 @@ def _sigmoid(x: Array) -> Array:
 
 
 def _forward(kernel: Array, bias: Array, steps: Steps) -> tuple[Steps, tuple[Array, ...]]:
-    def step(state: tuple[Array, Array], x: Array) -> tuple[tuple[Array, Array], tuple[Array, ...]]:
+    def step(state: tuple[Array, Array], x: Array) -> tuple[Any, Any]:
         memory, hidden = state
         joined = jnp.concatenate([x, hidden], axis=1)
         gates = joined @ kernel + bias[None]
@@ -63,7 +69,7 @@ def _backward(saved: tuple[Array, ...], d_outputs: Steps) -> tuple[Array, Array,
     # The barriers make XLA transpose once, and then use its fastest product.
     recurrent = jax.lax.optimization_barrier(kernel[-size:].T)
 
-    def step(carry: tuple[Array, ...], inputs: tuple[Array, ...]) -> tuple[tuple[Array, ...], None]:
+    def step(carry: Any, inputs: Any) -> tuple[Any, None]:
         d_memory, d_hidden, buffer = carry
         t, d_output, memory = inputs
         _, pull_back = jax.vjp(_cell, jax.lax.dynamic_index_in_dim(buffer, t, 0, False), memory)

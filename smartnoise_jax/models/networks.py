@@ -1,14 +1,20 @@
 """The forecaster and the autoencoder, each on a stack of LSTM, RNN or transformer layers."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, TypeAlias
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
 
 from smartnoise_jax.models.lstm import LSTMLayer, Steps
 from smartnoise_jax.models.transformer import TransformerLayer
 
-Windows = Float[Array, "batch time feature"]
+if TYPE_CHECKING:
+    from jaxtyping import Array, Float
+
+Windows: TypeAlias = 'Float[Array, "batch time feature"]'
 
 
 class Stack(nn.Module):
@@ -29,7 +35,7 @@ class Stack(nn.Module):
             if self.kind == "lstm":
                 steps = LSTMLayer(self.hidden)(steps)
             elif self.kind == "rnn":
-                steps = nn.RNN(nn.SimpleCell(self.hidden), time_major=True)(steps)
+                steps = jnp.asarray(nn.RNN(nn.SimpleCell(self.hidden), time_major=True)(steps))
             else:
                 steps = TransformerLayer(self.hidden, is_first=depth == 0)(steps)
         return nn.LayerNorm()(steps) if self.kind == "transformer" else steps

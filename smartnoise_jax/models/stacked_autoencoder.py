@@ -1,11 +1,17 @@
 """The stacked sigmoid autoencoder of Bao, Yue and Rao (2017), applied to each row."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, TypeAlias
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
 
-Rows = Float[Array, "batch time feature"]
+if TYPE_CHECKING:
+    from jaxtyping import Array, Float
+
+Rows: TypeAlias = 'Float[Array, "batch time feature"]'
 
 
 class StackedAutoencoder(nn.Module):

@@ -10,6 +10,7 @@ from smartnoise_jax.report.labels import arm_label, metric_label, setting_label
 
 _FEW_SENTENCES = 6
 _MOST_NAMES = 25
+_MOST_NOTES = 5
 
 
 def headline(run: Run) -> str:
@@ -53,7 +54,10 @@ def cautions(run: Run) -> list[str]:
 
 def coverage(run: Run) -> list[str]:
     """What was left out, capped or sampled."""
-    data, found = run.results["data"], []
+    data = run.results["data"]
+    found = data["notes"][:_MOST_NOTES]
+    if more := len(data["notes"][_MOST_NOTES:]):
+        found.append(f"results.json has {more:,} more notes on the data.")
     for noun in ("rows", "windows"):
         if counts := [f"{why} ({n:,})" for why, n in data[f"{noun}_left_out"].items() if n]:
             found.append(f"{noun.capitalize()} left out: {'; '.join(counts)}.")

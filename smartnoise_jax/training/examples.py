@@ -1,16 +1,20 @@
 """The data that all members share, and how one member draws batches from it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
 from numpy.typing import NDArray
 
 from smartnoise_jax.core.devices import on_cpu
 from smartnoise_jax.core.windows import gather_windows
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Float, Int
 
 
 class Member(NamedTuple):

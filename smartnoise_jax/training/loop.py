@@ -31,7 +31,7 @@ class Trainer:
         self.plan, self._most_per_device = plan, most_per_device
         self._init = MemberMapper(functools.partial(trainer.init_state, learner, plan))
         self._epoch = MemberMapper(
-            lambda pair, examples: trainer.train_epoch(learner, plan, *pair, examples)
+            lambda pair, examples: trainer.train_epoch(learner, plan, pair[0], pair[1], examples)
         )
 
     def start(self, members: Member, examples: Examples) -> State:

@@ -1,12 +1,16 @@
 """What each task minimises, and how a network's output becomes a forecast."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array
+
+if TYPE_CHECKING:
+    from jaxtyping import Array
 
 
 class Objective(NamedTuple):

@@ -1,19 +1,23 @@
 """One member's state and epoch. It knows no model: a `Learner` brings the functions."""
 
+from __future__ import annotations
+
 import enum
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, PRNGKeyArray
 
 from smartnoise_jax.core.devices import on_cpu
 from smartnoise_jax.training.examples import Batch, Examples, Member, gather, map_subset
 
+if TYPE_CHECKING:
+    from jaxtyping import Array, PRNGKeyArray
+
 Params = Any
-Augment = Callable[[PRNGKeyArray, Batch], Batch]
+Augment: TypeAlias = "Callable[[PRNGKeyArray, Batch], Batch]"
 
 # A validation loss this many times the untrained one has diverged, finite or not.
 _DIVERGED = 1000.0

@@ -1,0 +1,25 @@
+import doctest
+import importlib
+import pkgutil
+import re
+import subprocess
+import sys
+
+import pytest
+
+import smartnoise_jax
+
+
+@pytest.mark.parametrize("name", ["plain_jax", "flax_nnx"])
+def test_in_each_example_the_noise_lowers_the_test_loss(name, pytestconfig):
+    command = [sys.executable, pytestconfig.rootpath / "examples" / f"{name}.py"]
+    plain, noisy = map(float, re.findall(r"\d+\.\d+", subprocess.check_output(command, text=True)))
+    assert noisy < 0.9 * plain
+
+
+def test_the_docstrings_examples_hold():
+    modules = pkgutil.walk_packages(smartnoise_jax.__path__, "smartnoise_jax.")
+    names = [module.name for module in modules if not module.name.endswith("__main__")]
+    results = [doctest.testmod(importlib.import_module(name)) for name in names]
+    assert sum(result.failed for result in results) == 0
+    assert sum(result.attempted for result in results) > 20
