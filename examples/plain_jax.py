@@ -13,7 +13,7 @@ sn.use_all_cores()
 rng = np.random.default_rng(0)
 rows, ends = rng.lognormal(size=(2000, 8)), np.arange(20, 2000)
 labels = np.log(rows[ends, 0]) + rng.normal(size=len(ends)) > 0
-train, test = slice(0, 200), slice(220, None)
+train, test = slice(0, 400), slice(420, None)
 
 copula = sn.fit_copula(rows[: ends[train][-1] + 1])  # training rows only
 windows = sn.gather_windows(copula.transform(rows), ends, 20)
@@ -27,7 +27,7 @@ def loss(weights, x, y):
 def test_loss(key, add_noise):
     def step(epoch, weights):
         x = add_noise(jax.random.fold_in(key, epoch), windows[train], epoch)
-        return weights - 0.2 * jax.grad(loss)(weights, x, labels[train])
+        return weights - 0.5 * jax.grad(loss)(weights, x, labels[train])
 
     return loss(jax.lax.fori_loop(0, 60, step, jnp.zeros((20, 8))), windows[test], labels[test])
 

@@ -57,12 +57,13 @@ def linear_models(
         extra = _UNPENALISED * on_no_skill * sample.no_skill
         inputs = np.column_stack([sample.flat(steps), extra]).astype(np.float64)
         for penalty in penalties:
-            total = max(penalty, 1e-9) * len(inputs)
+            # Weighting the windows sets the penalty the same way in both models.
+            weight = np.full(len(inputs), 1 / (max(penalty, 1e-9) * len(inputs)))
             model = (
-                linear_model.LogisticRegression(C=1 / total, solver="newton-cholesky")
+                linear_model.LogisticRegression(solver="newton-cholesky")
                 if is_direction
-                else linear_model.Ridge(alpha=total)
-            ).fit(inputs, sample.target)
+                else linear_model.Ridge()
+            ).fit(inputs, sample.target, sample_weight=weight)
             weights, intercept = model.coef_.ravel(), float(np.ravel(model.intercept_)[0])
             models.append(
                 Linear(weights[:-1].reshape(steps, -1), intercept, _UNPENALISED * weights[-1])
