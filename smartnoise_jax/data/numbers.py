@@ -69,7 +69,9 @@ def parse_numbers(cells: Cells, decimal: str) -> np.ndarray:
         pieces = [_floats(chunk) for chunk in cells.chunks]
     else:  # chunk by chunk, so that one odd cell slows only its neighbours
         pieces = [_parse_text(chunk.cast(pa.string()), decimal) for chunk in cells.chunks]
-    return np.concatenate([np.empty(0), *pieces])
+    # Arrow's pool hands back the memory of columns already read; fresh pages cost far more.
+    out = np.frombuffer(pa.allocate_buffer(8 * len(cells)), np.float64)
+    return np.concatenate([np.empty(0), *pieces], out=out)
 
 
 def _parse_text(text: pa.Array, decimal: str) -> np.ndarray:

@@ -4,6 +4,7 @@ import bisect
 import dataclasses
 import itertools
 import math
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -75,7 +76,10 @@ def read_table(source: str | Path | pd.DataFrame, options: ReadOptions = _DEFAUL
     if not keep.any():
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in account.left_out.items())
         raise InputError(f"{rows.origins[0].label} has no usable rows ({reasons or 'none dated'}).")
-    order = _drop_duplicates(rows, _sort(rows, np.flatnonzero(keep)), options, account)
+    if _is_in_order(rows):
+        order = slice(None) if keep.all() else keep
+    else:
+        order = _drop_duplicates(rows, _sort(rows, np.flatnonzero(keep)), options, account)
 
     frame = _frame(rows, order, target, options, account)
     if options.kind == "bars" and options.fill_gaps:
@@ -156,6 +160,14 @@ def _check_bad_share(account: Account, total: int, options: ReadOptions) -> None
         )
 
 
+def _is_in_order(rows: _Rows) -> bool:
+    """Sorted by symbol and time with no repeats, as large files mostly are: nothing need move."""
+    codes, times = rows.codes, rows.times
+    if (codes[1:] < codes[:-1]).any():
+        return False
+    return bool(((times[1:] > times[:-1]) | (codes[1:] > codes[:-1])).all())
+
+
 def _sort(rows: _Rows, order: np.ndarray) -> np.ndarray:
     """By symbol and time, and stable. Most files need at most the quick sort by symbol."""
     order = order[np.argsort(rows.codes[order], kind="stable")]
@@ -196,23 +208,24 @@ def _drop_duplicates(
 
 
 def _frame(
-    rows: _Rows, order: np.ndarray, target: str, options: ReadOptions, account: Account
+    rows: _Rows, order: np.ndarray | slice, target: str, options: ReadOptions, account: Account
 ) -> pd.DataFrame:
     own = BAR_FIELDS if options.kind == "bars" else (target,)
     names = dict.fromkeys([*(name for name in own if name in rows.values), *rows.values])
-    values = {name: rows.values.pop(name)[order] for name in names}
+    codes = rows.codes[order]
+    with ThreadPoolExecutor(2) as pool:
+        values = dict(zip(names, pool.map(lambda n: rows.values.pop(n)[order], names), strict=True))
     if options.kind == "bars" and "adj_close" in values:
         bars.adjust(values, account)
     for name in list(values):
         empty = np.isnan(values[name]).sum()
-        if empty == len(order) and name == target:
+        if empty == len(codes) and name == target:
             raise InputError(f"the column {quoted(target)} holds no numbers.")
-        if empty == len(order) and name not in options.features:
+        if empty == len(codes) and name not in options.features:
             account.notes.append(f"The column {quoted(name)} is empty, and was left out.")
             del values[name]
         elif empty and name in own:
             account.notes.append(f"{quoted(name)} is missing in {empty:,} rows, which were kept.")
-    codes = rows.codes[order]
     used = np.zeros(len(rows.symbols), bool)
     used[codes] = True
     symbols = pd.Categorical.from_codes(
