@@ -30,14 +30,14 @@ WORKER = flags.DEFINE_string("worker", None, "internal: the work of one process"
 # them the page faults.
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
 
-HEADLINE = [Case(hidden=32, steps=20, epochs=4), Case(hidden=64, epochs=4)]
+HEADLINE = [Case(hidden=32, steps=12, epochs=4), Case(hidden=64, steps=8, epochs=4)]
 OTHERS = [
-    Case(seeds=1, steps=80, epochs=2),
-    Case(seeds=200, hidden=32, steps=2, epochs=2),
-    Case(hidden=128, steps=3, epochs=2),
-    Case(window=10, steps=16, epochs=2),
-    Case(window=100, steps=2, epochs=2),
-    Case("autoencoder", steps=3, epochs=2),
+    Case(seeds=1, steps=50, epochs=2),
+    Case(seeds=200, hidden=32, steps=1, epochs=2),
+    Case(hidden=128, steps=2, epochs=2),
+    Case(window=10, steps=8, epochs=2),
+    Case(window=100, steps=1, epochs=2),
+    Case("autoencoder", steps=2, epochs=2),
 ]
 
 
@@ -49,7 +49,7 @@ class Contender(NamedTuple):
 
 
 class Timing(NamedTuple):
-    windows_per_second: float  # in the best epoch after the first
+    windows_per_second: float  # after the first epoch, which holds the compilation
     command_seconds: float
     peak_gigabytes: float  # of host memory, summed over the processes
     loss: float
@@ -83,7 +83,7 @@ def measure(contender: Contender, case: Case) -> Timing:
     start = time.perf_counter()
     reports = in_processes([[contender, case, share.tolist()] for share in shares], environment)
     seconds = time.perf_counter() - start
-    epoch = np.max([report["epochs"] for report in reports], axis=0)[1:].min()
+    epoch = max(report["epoch_seconds"] for report in reports)
     memory = sum(report["peak_bytes"] for report in reports)
     return Timing(case.seeds * case.windows / epoch, seconds, memory / 1e9, reports[0]["loss"])
 
@@ -100,13 +100,13 @@ def in_processes(tasks: list[Any], environment: dict[str, str]) -> list[dict[str
 
 def work(contender: Contender, case: Case, seeds: list[int]) -> dict[str, Any]:
     module = importlib.import_module(f"contenders.{contender.module}")
-    marks, losses = [time.perf_counter()], []
-    for first_loss in module.epochs(case, seeds, contender.variant):
-        marks.append(time.perf_counter())
-        losses.append(first_loss)
+    rounds = [
+        (time.perf_counter(), *done) for done in module.epochs(case, seeds, contender.variant)
+    ]
+    marks, trained, losses = zip(*rounds, strict=True)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return {
-        "epochs": np.diff(marks).tolist(),
+        "epoch_seconds": (marks[-1] - marks[0]) * len(seeds) / sum(trained[1:]),
         "loss": losses[-1]() if case.sd == 0 else 0.0,
         "peak_bytes": peak * (1 if sys.platform == "darwin" else 1024),
     }

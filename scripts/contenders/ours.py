@@ -2,7 +2,7 @@
 
 import importlib.util
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 import optax
 
 from contenders import workload
-from contenders.workload import Case
+from contenders.workload import Case, Round
 
 # The checkout's package, without its __init__, so that jax, flax and optax are all it needs.
 _SPEC = importlib.util.spec_from_file_location(
@@ -29,7 +29,7 @@ from smartnoise_jax.training.objectives import OBJECTIVES  # noqa: E402
 from smartnoise_jax.training.trainer import Learner, Plan, State  # noqa: E402
 
 
-def epochs(case: Case, seeds: Sequence[int], variant: str) -> Iterator[Callable[[], float]]:
+def epochs(case: Case, seeds: Sequence[int], variant: str) -> Iterator[Round]:
     use_all_cores()
     jax.config.update("jax_default_matmul_precision", "float32")
     rebuilds = case.model == "autoencoder"
@@ -67,8 +67,9 @@ def epochs(case: Case, seeds: Sequence[int], variant: str) -> Iterator[Callable[
     def first_loss() -> float:
         return float(loss(jax.tree.map(lambda w: w[0], state.params), None, first).mean())
 
-    for state in states:  # noqa: B007 (first_loss reads it)
-        yield first_loss
+    for latest in states:
+        trained, state = (latest.epoch - state.epoch).sum(), latest
+        yield int(trained), first_loss
 
 
 def _weights(case: Case, seed: int) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from contenders import workload
-from contenders.workload import Case
+from contenders.workload import Case, Round
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
@@ -39,7 +39,7 @@ class Network(torch.nn.Module):
         return torch.nn.functional.mse_loss(self.denses[1](steps).flip(0).float(), clean)
 
 
-def epochs(case: Case, seeds: Sequence[int], variant: str) -> Iterator[Callable[[], float]]:
+def epochs(case: Case, seeds: Sequence[int], variant: str) -> Iterator[Round]:
     """Variants: "float32", "bfloat16", and "graphs" (a CUDA graph and a stream for each seed)."""
     torch.set_flush_denormal(True)
     torch.backends.cudnn.allow_tf32 = False
@@ -79,7 +79,7 @@ def epochs(case: Case, seeds: Sequence[int], variant: str) -> Iterator[Callable[
                 step(index)
         if DEVICE == "cuda":
             torch.cuda.synchronize()
-        yield first_loss
+        yield len(seeds), first_loss
 
 
 def _graphed(step: Callable[[Any], None]) -> Callable[[Any], None]:

@@ -1,6 +1,6 @@
 """Flax as its documentation suggests: nn.RNN, one jitted step, vmapped over the seeds."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import flax.linen as nn
@@ -10,7 +10,7 @@ import numpy as np
 import optax
 
 from contenders import workload
-from contenders.workload import Case
+from contenders.workload import Case, Round
 
 
 class Network(nn.Module):
@@ -30,7 +30,7 @@ class Network(nn.Module):
         return nn.Dense(x.shape[2], name="dense1")(stack(1, code))[:, ::-1]
 
 
-def epochs(case: Case, seeds: Sequence[int], variant: str) -> Iterator[Callable[[], float]]:
+def epochs(case: Case, seeds: Sequence[int], variant: str) -> Iterator[Round]:
     jax.config.update("jax_default_matmul_precision", "float32")
     model, adam = Network(case), optax.adam(workload.LEARNING_RATE)
     by_step, by_feature, amplitude = workload.noise_factors(case)
@@ -65,7 +65,7 @@ def epochs(case: Case, seeds: Sequence[int], variant: str) -> Iterator[Callable[
                 params, moments, np.array(seeds), index, (x, labels), number
             )
         jax.block_until_ready(params)
-        yield first_loss
+        yield len(seeds), first_loss
 
 
 def _weights(case: Case, seed: int) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The data, weights and sizes that every contender gets. NumPy only."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,8 @@ from numpy.typing import NDArray
 
 FEATURES, LAYERS, CODE, BATCH = 16, 3, 16, 256
 LEARNING_RATE, ALPHA, BETA = 0.003, 0.99, 0.99
+
+Round = tuple[int, Callable[[], float]]
 
 
 class Case(NamedTuple):

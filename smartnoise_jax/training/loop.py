@@ -39,13 +39,17 @@ class Trainer:
         return self.map(self._init, members, examples, member_count(members))
 
     def epochs(self, members: Member, examples: Examples, state: State) -> Iterator[State]:
-        """Yields `state`, then the state after each epoch, until all members have finished.
+        """Yields `state`, then the state after each round, until all members have finished.
 
-        Members that have finished cost no more time.
+        In a round, members train for one epoch. Those that have finished cost no more time.
         """
         count = member_count(members)
         yield state
         while len(active := np.flatnonzero(~trainer.is_finished(self.plan, state)[:count])):
+            if on_cpu() and len(active) > jax.device_count():
+                # Members that would leave cores idle sit this round out, and go first in the next.
+                behind_first = active[np.argsort(state.epoch[active], kind="stable")]
+                active = behind_first[: len(active) - len(active) % jax.device_count()]
             pairs = take(state, active), take(members, active)
             state = _with_members(state, active, self.map(self._epoch, pairs, examples, count))
             yield state
