@@ -5,6 +5,7 @@ import functools
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from smartnoise_jax.core.copula import Copula, fit_copula
@@ -166,9 +167,11 @@ def scaled_windows(
 def _fit_scaler(rows: NDArray, kind: str) -> Copula | Affine:
     if kind == "copula":
         return fit_copula(rows)
-    known = np.ma.masked_invalid(rows.astype(np.float64))
+    known = pd.DataFrame(rows, dtype=np.float64)  # its statistics pass over NaN
     if kind == "standard":
-        centre, width = known.mean(axis=0), known.std(axis=0)
+        centre, width = known.mean(), known.std(ddof=0)
     else:
-        centre, width = known.min(axis=0), known.ptp(axis=0)
-    return Affine(centre.filled(0), np.where(width.filled(0) > 0, width.filled(0), np.inf))
+        centre, width = known.min(), known.max() - known.min()
+    # A column that was constant or empty in training says nothing later either.
+    varies = known.max() > known.min()
+    return Affine(centre.fillna(0).to_numpy(), width.where(varies, np.inf).to_numpy())
