@@ -13,6 +13,8 @@ from smartnoise_jax.core.windows import gather_windows
 _CHUNK = 20_000
 _MOST_CELLS = 25_000_000  # a model of whole windows is fitted on at most this many numbers
 _UNPENALISED = 100.0  # a column this much larger escapes the ridge penalty
+# A linear model follows an input without bound, also when a column merely changes its unit.
+_REACH = 6.0
 _MOST_PER_TREE = 20_000
 
 
@@ -43,7 +45,8 @@ class Linear(NamedTuple):
     no_skill: float = 0.0
 
     def __call__(self, sample: Sample) -> NDArray:
-        own = sample.in_chunks(lambda part: part.flat(len(self.weights)) @ self.weights.ravel())
+        steps, weights = len(self.weights), self.weights.ravel()
+        own = sample.in_chunks(lambda part: part.flat(steps).clip(-_REACH, _REACH) @ weights)
         return own + self.intercept + self.no_skill * sample.no_skill
 
 
@@ -55,7 +58,9 @@ def linear_models(
     for steps in sorted({1, window}):
         sample = _sample_for(train, steps)
         extra = _UNPENALISED * on_no_skill * sample.no_skill
-        inputs = np.column_stack([sample.flat(steps), extra]).astype(np.float64)
+        inputs = np.column_stack([sample.flat(steps).clip(-_REACH, _REACH), extra]).astype(
+            np.float64
+        )
         for penalty in penalties:
             # Weighting the windows sets the penalty the same way in both models.
             weight = np.full(len(inputs), 1 / (max(penalty, 1e-9) * len(inputs)))

@@ -127,6 +127,12 @@ def test_the_null_run_and_a_grid_over_the_label_are_runs_of_their_own(run, bars)
     assert 0.4 < np.mean(moves[0] * moves[1] > 0) < 0.6
 
 
+def test_a_column_that_changes_its_unit_does_not_blow_up_a_linear_forecast(run, bars):
+    frame = bars.assign(volume=bars["volume"] * np.where(bars["timestamp"] > "2002", 1e4, 1))
+    changes = {"arms": ["glm"], "split.folds": 1, "split.fold_months": 0, "split.train_months": 0}
+    assert losses(run("wavelet_lstm", frame, changes))["glm"] < 1.5
+
+
 def test_an_index_is_traded_through_its_future(run, bars):
     frame = bars.assign(
         symbol=bars["symbol"].map({"S0000": "Dow index", "S0001": "Dow Index Future"})
