@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from smartnoise_jax.core.splits import sample_at_most
 from smartnoise_jax.data import synthetic
+from smartnoise_jax.data.read import read_table
 from smartnoise_jax.evaluation.metrics import window_scores
 from smartnoise_jax.experiment.config import Config, load_config, parse_overrides, updated
 from smartnoise_jax.experiment.judging import judge
@@ -55,13 +57,11 @@ def planted(kind: str) -> synthetic.Planted:
 
 _STOCK_STARTS = ("2016-01-01", "2018-01-01", "2020-01-01")
 _PLANTED_STARTS = ("2001-01-01", "2001-03-01", "2001-06-01")
-# Few of a large panel's dates fit under a cap, so it gets a higher one.
-_WIDE = {"evaluate.max_windows": 100_000}
+# Under a cap on windows, fewer symbols mean more dates, and dates are what an interval needs.
+_MOST_SYMBOLS = 100
 TASKS = {
-    "equities_trend": SuiteTask("equities_trend", "equities", _STOCK_STARTS, _WIDE),
-    "equities_next_day": SuiteTask(
-        "equities_next_day", "equities", _STOCK_STARTS, _WIDE | {"grid": {}}
-    ),
+    "equities_trend": SuiteTask("equities_trend", "equities", _STOCK_STARTS),
+    "equities_next_day": SuiteTask("equities_next_day", "equities", _STOCK_STARTS, {"grid": {}}),
     "crypto_trend": SuiteTask("crypto_trend", "crypto", ("2020-09-01", "2020-11-01", "2021-01-01")),
     "ett": SuiteTask(
         "series",
@@ -102,7 +102,12 @@ def task_source(task: SuiteTask, paths: Mapping[str, str | None]) -> Path | pd.D
     """None if the task needs a file that was not given."""
     if callable(task.source):
         return task.source()
-    return Path(path) if (path := paths.get(task.source)) else None
+    if not (path := paths.get(task.source)):
+        return None
+    if task.source != "equities":
+        return Path(path)
+    frame = read_table(path).frame
+    return frame[frame["symbol"].isin(sample_at_most(frame["symbol"].unique(), _MOST_SYMBOLS))]
 
 
 def score_task(name: str, run: Run, stage: str) -> pd.DataFrame:
