@@ -26,6 +26,10 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.installed-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable ".[$*]"
+$(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[dev,fetch]"
+	touch $@
+
+$(VENV)/.installed-benchmark: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[benchmark]"
 	touch $@

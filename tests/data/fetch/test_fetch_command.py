@@ -57,7 +57,7 @@ def test_without_the_extra_it_says_how_to_install_it(fetch, monkeypatch):
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "yfinance", None)
     status, output = fetch("--symbols=A")
-    assert status == 2 and "pip install 'smartnoise_jax[fetch]'" in output
+    assert status == 2 and "pip install '.[fetch]'" in output
 
 
 @pytest.mark.parametrize(
