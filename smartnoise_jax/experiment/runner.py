@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
@@ -72,6 +73,8 @@ class Runner:
                 from_primary(functools.partial(self._fit_baseline, job, checkpoint))
             else:
                 self._train_networks(job, checkpoint, report, checkpoint_seconds)
+                # A job's programs hold hundreds of memory maps, and Linux allows 65,530.
+                jax.clear_caches()
 
     def _fit_baseline(self, job: Job, checkpoint: Checkpoint) -> None:
         assert isinstance(job.arm, Baseline)

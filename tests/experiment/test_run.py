@@ -1,4 +1,5 @@
 import dataclasses
+import gc
 import shutil
 
 import filelock
@@ -180,6 +181,17 @@ def test_a_seed_that_diverges_is_named_and_in_no_mean(again):
 
 def _augment_key(seed, step):
     return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), 2), step)
+
+
+def test_a_finished_job_releases_its_compiled_programs(again):
+    live = {}
+
+    def count(text, share):
+        gc.collect()
+        live[text] = len(jax.devices()[0].client.live_executables())
+
+    again({"arms": ["lstm"]}, fresh=True, progress=count)
+    assert live["judging"] < live["lstm"] - 3
 
 
 def test_a_cap_samples_whole_dates_and_says_so(again):
