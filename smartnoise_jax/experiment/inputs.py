@@ -169,7 +169,8 @@ def _fit_scaler(rows: NDArray, kind: str) -> Copula | Affine:
         return fit_copula(rows)
     known = pd.DataFrame(rows, dtype=np.float64)  # its statistics pass over NaN
     if kind == "standard":
-        centre, width = known.mean(), known.std(ddof=0)
+        with np.errstate(over="ignore"):  # a column with errors like 1e305 is scaled to nothing
+            centre, width = known.mean(), known.std(ddof=0)
     else:
         centre, width = known.min(), known.max() - known.min()
     # A column that was constant or empty in training says nothing later either.
