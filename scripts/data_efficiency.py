@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from absl import app, flags
+from absl import app, flags, logging
 from matplotlib.figure import Figure
 
 import smartnoise_jax as sn
@@ -46,6 +46,7 @@ def losses(kind: str) -> pd.DataFrame:
 
 
 def main(_: list[str]) -> None:
+    logging.set_verbosity(logging.WARNING)
     set_up_jax()
     figure = Figure(figsize=(8, 3.2), layout="constrained")
     names = {"direction": "log loss", "value": "squared error"}

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from absl import app
+from absl import app, logging
 
 import smartnoise_jax as sn
 from smartnoise_jax.data.synthetic import random_walk
@@ -37,6 +37,7 @@ def save_random_forecasts(runner: Runner, folder: Path) -> None:
 
 
 def main(_: list[str]) -> None:
+    logging.set_verbosity(logging.WARNING)
     config = sn.load_config("demo", SETTINGS)
     runner = Runner(config, sn.read_table(random_walk(4100, 1000)), choose_arms(config, {}))
     with tempfile.TemporaryDirectory() as scratch:

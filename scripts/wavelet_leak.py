@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from absl import app, flags
+from absl import app, flags, logging
 from matplotlib.figure import Figure
 
 import smartnoise_jax as sn
@@ -56,6 +56,7 @@ def draw_bars(axes: Any, table: pd.DataFrame, naive: str, label: str) -> None:
 
 
 def main(_: list[str]) -> None:
+    logging.set_verbosity(logging.WARNING)
     set_up_jax()
     run, claimed = sn.load_run(RUN.value), pd.DataFrame(CLAIMED, ["mape", "annual_return"])
     tables = {name: by_index(run, name) for name in ("mape", "r", "theil_u", "annual_return")}
