@@ -46,6 +46,7 @@ class Contender(NamedTuple):
     module: str
     variant: str = "float32"
     per_core: bool = False  # one process a core, each with one thread and a share of the seeds
+    keeps_memory: bool = True  # runs under KEEP_MEMORY
 
 
 class Timing(NamedTuple):
@@ -57,8 +58,9 @@ class Timing(NamedTuple):
 
 def contenders(on_gpu: bool) -> list[Contender]:
     everywhere = [
-        Contender("ours", "ours"),
-        Contender("ours, no noise", "ours", "no_noise"),
+        Contender("ours", "ours", keeps_memory=False),
+        Contender("ours, no noise", "ours", "no_noise", keeps_memory=False),
+        Contender("PyTorch, seeds in turn, as installed", "pytorch", keeps_memory=False),
         Contender("PyTorch, seeds in turn", "pytorch"),
         Contender("stock Flax, vmapped", "stock_flax"),
     ]
@@ -78,7 +80,7 @@ def contenders(on_gpu: bool) -> list[Contender]:
 def measure(contender: Contender, case: Case) -> Timing:
     processes = min(os.cpu_count() or 1, case.seeds) if contender.per_core else 1
     environment = {"OMP_NUM_THREADS": "1"} if processes > 1 else {}
-    environment |= KEEP_MEMORY if contender.module != "ours" else {}
+    environment |= KEEP_MEMORY if contender.keeps_memory else {}
     shares = np.array_split(np.arange(case.seeds), processes)
     start = time.perf_counter()
     reports = in_processes([[contender, case, share.tolist()] for share in shares], environment)
