@@ -44,7 +44,8 @@ def main(_: list[str]) -> None:
         folder = Path(scratch)
         save_random_forecasts(runner, folder)
         began = time.perf_counter()
-        results = gather_results(runner, folder, None) | {"setting": {}, "variants": []}
+        results = gather_results(runner, folder, None)
+        results.update(setting={}, variants=[])
         results["data"] |= {"source": "a random walk", "hash": "", "is_null": False}
         write_json(folder / "results.json", results)
         write_config(folder, config)
