@@ -51,7 +51,11 @@ class Linear(NamedTuple):
 
 
 def linear_models(
-    train: Sample, is_direction: bool, window: int, penalties: Sequence[float], on_no_skill: bool
+    train: Sample,
+    is_direction: bool,
+    window: int,
+    penalties: Sequence[float],
+    on_no_skill: bool = False,
 ) -> list[Linear]:
     """For each penalty, a model of the last step and one of the whole window."""
     models = []

@@ -42,7 +42,8 @@ class Network:
     regulariser: regularisers.Regulariser | None = None
     noise_kinds: tuple[str, ...] = ()  # fitted for the regulariser
     penalty: Literal["", "dropout", "weight_decay", "sam", "adversarial"] = ""
-    corrects: bool = False  # learns only a correction to the no-skill or linear forecast
+    corrects: bool = False  # at its highest strength, learns a correction to simple models
+    cautious: bool = False  # a lower strength has to win clearly on validation
     encoder: bool = False  # sees each row through a stacked autoencoder
     tune: str = ""
     uses: tuple[str, ...] = ()
@@ -65,7 +66,12 @@ def _no_skill(inputs: FoldInputs, _: float) -> NDArray:
 
 
 def _glm(inputs: FoldInputs, _: float) -> NDArray:
-    return _as_forecast(inputs, inputs.best_linear(on_no_skill=False)(inputs["scored"]))
+    """The linear model that does best on validation."""
+    config, stopping, is_direction = inputs.config, inputs["stopping"], inputs.task == "direction"
+    models = baselines.linear_models(inputs["train"], is_direction, config.window, config.tune.glm)
+    outputs = np.array([model(stopping) for model in models])
+    best = baselines.output_loss(outputs, stopping.target, is_direction).mean(axis=1).argmin()
+    return _as_forecast(inputs, models[best](inputs["scored"]))
 
 
 def _random_forest(inputs: FoldInputs, _: float) -> NDArray:
@@ -102,11 +108,12 @@ def _noisy(kind: Kind, fades: bool = True) -> Network:
     )
 
 
-def _protected(**fields: Any) -> Network:
+def _protected(corrects: bool = True, **fields: Any) -> Network:
     return Network(
         regulariser=regularisers.protected_noise,
         noise_kinds=(regularisers.REDRAW,),
-        corrects=True,
+        corrects=corrects,
+        cautious=True,
         tune="protected",
         uses=("noise.sd",),
         **fields,
@@ -127,6 +134,7 @@ ARMS: dict[str, Arm] = {
     "lstm_joint": _noisy("joint"),
     "lstm_time": _noisy("time"),
     "lstm_feature": _noisy("feature"),
+    "lstm_redraw": _protected(corrects=False),
     "lstm_residual": Network(corrects=True),
     "lstm_dropout": Network(penalty="dropout", tune="dropout"),
     "lstm_weight_decay": Network(penalty="weight_decay", tune="weight_decay"),

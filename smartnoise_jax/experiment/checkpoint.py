@@ -11,10 +11,12 @@ from flax.traverse_util import unflatten_dict
 from numpy.typing import NDArray
 
 from smartnoise_jax.core.copula import Copula
+from smartnoise_jax.core.signal import Terms
 from smartnoise_jax.evaluation.baselines import Linear
 from smartnoise_jax.evaluation.no_skill import TrendRule
 from smartnoise_jax.experiment.folder import replacing
 from smartnoise_jax.experiment.inputs import Affine, Fitted, Yardstick
+from smartnoise_jax.experiment.start import Start
 from smartnoise_jax.training.trainer import State
 
 Arrays = dict[str, NDArray]
@@ -28,9 +30,7 @@ class Checkpoint:
 
     def save(self, state: State, folds: list[Fitted]) -> None:
         arrays = _named(state, "state")
-        # A linear start may span one step in one fold and the whole window in another.
-        steps = max(len(fold.start.weights) if fold.start else 0 for fold in folds)
-        by_fold = [_named(_with_steps(fold, steps), "fold") for fold in folds]
+        by_fold = [_named(fold, "fold") for fold in folds]
         arrays |= {name: np.stack([fold[name] for fold in by_fold]) for name in by_fold[0]}
         self.folder.mkdir(parents=True, exist_ok=True)
         old = self._saves()
@@ -81,7 +81,7 @@ def restore_fold(arrays: Arrays, fold: int) -> Fitted:
     tree = jax.tree.map(lambda leaf: leaf[fold], _below(arrays, "fold"))
     scaler = Copula if "scores" in tree["scaler"] else Affine
     rule = TrendRule(**tree["yardstick"].pop("rule"))
-    start = Linear(**tree["start"]) if "start" in tree else None
+    start = _restore_start(tree["start"]) if "start" in tree else None
     return Fitted(scaler(**tree["scaler"]), Yardstick(rule, **tree["yardstick"]), start)
 
 
@@ -92,11 +92,8 @@ def _checkpointer() -> ocp.Checkpointer:
     return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
-def _with_steps(fold: Fitted, steps: int) -> Fitted:
-    if fold.start is None:
-        return fold
-    weights = np.pad(fold.start.weights, ((steps - len(fold.start.weights), 0), (0, 0)))
-    return fold._replace(start=fold.start._replace(weights=weights))
+def _restore_start(tree: dict[str, Any]) -> Start:
+    return Start(Linear(**tree["linear"]), Terms(**tree["terms"]), tree["term_weights"])
 
 
 def _names(tree: Any, prefix: str) -> list[str]:

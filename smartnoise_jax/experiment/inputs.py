@@ -7,18 +7,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from smartnoise_jax.core.copula import Copula, fit_copula
+from smartnoise_jax.core.signal import Terms, find_terms
 from smartnoise_jax.core.splits import sample_at_most
-from smartnoise_jax.core.windows import rows_in_windows
+from smartnoise_jax.core.windows import gather_windows, rows_in_windows
 from smartnoise_jax.errors import InputError
-from smartnoise_jax.evaluation.baselines import Linear, Sample, linear_models, output_loss
+from smartnoise_jax.evaluation.baselines import Sample
 from smartnoise_jax.evaluation.metrics import Task
 from smartnoise_jax.evaluation.no_skill import TrendRule, Walk, choose_lag, fit_trend_rule, lagged
 from smartnoise_jax.experiment.config import Config
 from smartnoise_jax.experiment.dataset import Dataset, Fold
+from smartnoise_jax.experiment.start import Start, fit_start
 
 _MOST_FITTED_ROWS = 500_000
+_MOST_GATHERED_CELLS = 10_000_000
 _CHUNK = 200_000
 
 
@@ -91,20 +95,25 @@ class FoldInputs:
             self.task, self.dataset.walk, rows, outputs[..., : len(rows)]
         )
 
-    def best_linear(self, on_no_skill: bool) -> Linear:
-        """The linear model that does best on validation."""
-        train, stopping, is_direction = self["train"], self["stopping"], self.task == "direction"
-        window, penalties = self.config.window, self.config.tune.glm
-        models = linear_models(train, is_direction, window, penalties, on_no_skill)
-        if on_no_skill:
-            models.append(Linear(np.zeros((1, train.rows.shape[1])), no_skill=1.0))
-        losses = [output_loss(model(stopping), stopping.target, is_direction) for model in models]
-        return models[int(np.argmin(np.mean(losses, axis=1)))]
+    def training_windows(self) -> tuple[Sample, NDArray]:
+        """A sample of the training windows that is small enough to gather, and those windows."""
+        train, window = self["train"], self.config.window
+        cap = max(_MOST_GATHERED_CELLS // (window * train.rows.shape[1]), 2)
+        sample = train.part(sample_at_most(np.arange(len(train.ends)), cap))
+        return sample, gather_windows(sample.rows, sample.ends, window)
 
     @functools.cached_property
-    def start(self) -> Linear:
+    def terms(self) -> Terms:
+        """What predicts the part of the training targets that the no-skill forecast leaves."""
+        sample, windows = self.training_windows()
+        expected = expit(sample.no_skill) if self.task == "direction" else sample.no_skill
+        return find_terms(windows, (sample.target - expected) * (self.task != "reconstruction"))
+
+    @functools.cached_property
+    def start(self) -> Start:
         """The forecast that a correcting network starts from."""
-        return self.best_linear(on_no_skill=True)
+        is_direction = self.task == "direction"
+        return fit_start(self["train"], self["stopping"], self.terms, is_direction, self.config)
 
 
 class Fitted(NamedTuple):
@@ -112,7 +121,7 @@ class Fitted(NamedTuple):
 
     scaler: Copula | Affine
     yardstick: Yardstick
-    start: Linear | None
+    start: Start | None
 
 
 def fit_yardstick(dataset: Dataset, fold: Fold, config: Config) -> Yardstick:

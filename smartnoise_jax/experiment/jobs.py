@@ -34,6 +34,10 @@ class Job(NamedTuple):
         return Member(np.array(seed, np.int32), np.array(fold, np.int32), numbers)
 
 
+def strengths_of(arm: Arm, config: Config) -> tuple[float, ...]:
+    return getattr(config.tune, arm.tune) if arm.tune else (1.0,)
+
+
 def arm_settings(arm: Arm, config: Config) -> list[Setting]:
     """The grid's settings that make a difference to the arm, times its own strengths."""
     uses = arm.uses + (("wavelet.",) if arm.denoising != "none" else ())
@@ -41,7 +45,7 @@ def arm_settings(arm: Arm, config: Config) -> list[Setting]:
         uses += ("window", "features.", "model.", "train.") + (("encoder.",) if arm.encoder else ())
     grid = settings_of(config)
     keys = [key for key in grid[0] if key.startswith(uses)]
-    strengths = getattr(config.tune, arm.tune) if arm.tune else (1.0,)
+    strengths = strengths_of(arm, config)
     own = [{STRENGTH: strength} for strength in strengths] if strengths != (1.0,) else [{}]
     return distinct([only(setting, keys) | strength for setting in grid for strength in own])
 

@@ -12,7 +12,7 @@ from smartnoise_jax.core.seeds import take
 from smartnoise_jax.experiment.arms import Network
 from smartnoise_jax.experiment.config import Config
 from smartnoise_jax.experiment.dataset import task_of
-from smartnoise_jax.experiment.jobs import STRENGTH
+from smartnoise_jax.experiment.jobs import STRENGTH, strengths_of
 from smartnoise_jax.experiment.regularisers import Situation, own_noise
 from smartnoise_jax.models.networks import Autoencoder, Forecaster
 from smartnoise_jax.models.stacked_autoencoder import StackedAutoencoder
@@ -51,8 +51,9 @@ def network_learner(arm: Network, config: Config) -> Learner:
         params = {ENCODER: member.setting[ENCODER]} if arm.encoder else {}
         inputs = _encoded(config, params, batch.inputs) if arm.encoder else batch.inputs
         if arm.corrects:
-            # Strength 0 is the plain network, so validation can turn down the start as well.
-            params["corrects"] = (member.setting[STRENGTH] > 0).astype(jnp.float32)
+            # The lower strengths go without the start, so validation can turn it down as well.
+            strength, highest = member.setting[STRENGTH], max(strengths_of(arm, config))
+            params["corrects"] = ((strength == highest) & (strength > 0)).astype(jnp.float32)
         return params | {"network": _model(arm, config).init(key, inputs)["params"]}
 
     def loss(params: Params, member: Member, batch: Batch, key: PRNGKeyArray | None) -> Array:

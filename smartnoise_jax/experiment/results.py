@@ -16,10 +16,9 @@ from smartnoise_jax.experiment import predictions
 from smartnoise_jax.experiment.arms import Network
 from smartnoise_jax.experiment.checkpoint import Checkpoint
 from smartnoise_jax.experiment.dataset import Dataset
-from smartnoise_jax.experiment.fold_noise import noise_sample
 from smartnoise_jax.experiment.folder import FORMAT_VERSION, library_versions, replacing
 from smartnoise_jax.experiment.inputs import Yardstick
-from smartnoise_jax.experiment.jobs import Job
+from smartnoise_jax.experiment.jobs import STRENGTH, Job
 from smartnoise_jax.experiment.judging import judge, trade
 from smartnoise_jax.experiment.periods import SPLITS, TEST_TIES
 from smartnoise_jax.experiment.predictions import WEIGHTS, ArmForecasts
@@ -37,10 +36,11 @@ def gather_results(runner: Runner, folder: Path, futures: pd.Series | None) -> d
     jobs = {name: [j for j in runner.jobs if j.name == name] for name in runner.arm_names}
     forecasts = {name: _load_arm(folder, own) for name, own in jobs.items()}
     predictions.write_table(folder, windows, forecasts)
-    arms = {
-        name: _describe_arm(own) | score_arm(task, windows, forecasts[name])
-        for name, own in jobs.items()
-    }
+    arms = {name: _describe_arm(own) for name, own in jobs.items()}
+    for name, arm in arms.items():
+        strengths = np.array([setting.get(STRENGTH, 1.0) for setting in arm["settings"]])
+        is_cautious = isinstance(kind := jobs[name][0].arm, Network) and kind.cautious
+        arm |= score_arm(task, windows, forecasts[name], strengths if is_cautious else None)
     tried = {name: len(arm["settings"]) for name, arm in arms.items()}
 
     def chosen(name: str, weights: int, rows: NDArray) -> NDArray:
@@ -189,7 +189,7 @@ def _write_noise_sample(runner: Runner, folder: Path) -> list[str]:
     """Saves training windows and draws of noise for the report, and returns the features' names."""
     job = next((job for job in runner.jobs if job.arm.denoising == "none"), runner.jobs[0])
     fold, own = runner.inputs(job.config, job.arm.denoising)[-1], job.config.noise
-    windows = noise_sample(fold)[0][:, -_SHOWN_STEPS:, :_SHOWN_FEATURES]
+    windows = fold.training_windows()[1][:, -_SHOWN_STEPS:, :_SHOWN_FEATURES]
     arrays = {"windows": windows[:: len(windows) // 2048 + 1]}
     for kind in _SHOWN_KINDS:
         noise = fit_noise(windows, kind, own.sd, own.alpha, own.beta)  # type: ignore[arg-type]

@@ -7,20 +7,28 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from smartnoise_jax.evaluation.metrics import LOSS, Task, window_scores
+from smartnoise_jax.experiment.choice import choose_cautiously, mean_losses
 from smartnoise_jax.experiment.periods import SPLITS
 from smartnoise_jax.experiment.predictions import WEIGHTS, ArmForecasts, truth_of
 
 AXES = ("weights", "split", "metric", "setting", "fold", "seed")
 
 
-def score_arm(task: Task, windows: pd.DataFrame, forecasts: ArmForecasts) -> dict[str, Any]:
-    """The arm's entry in results.json. A seed that diverged is NaN, and in no mean."""
+def score_arm(
+    task: Task, windows: pd.DataFrame, forecasts: ArmForecasts, prefers: NDArray | None = None
+) -> dict[str, Any]:
+    """The arm's entry in results.json. A seed that diverged is NaN, and in no mean.
+
+    Among settings that validation cannot tell apart, the highest in `prefers` is chosen.
+    """
     scores, sizes = _all_scores(task, windows, forecasts)
     # Each fold chooses for itself: a later fold's validation period is an earlier one's test.
-    losses = np.ma.masked_invalid(scores["stopped"]["validation"][LOSS[task]])
-    # A setting that loses seeds must not win on its survivors.
-    eligible = losses.count(axis=2) == losses.count(axis=2).max(axis=0)
-    chosen = np.where(eligible, losses.mean(axis=2).filled(np.inf), np.inf).argmin(axis=0)
+    losses = mean_losses(scores["stopped"]["validation"][LOSS[task]])
+    chosen = (
+        losses.argmin(axis=0)
+        if prefers is None
+        else choose_cautiously(task, windows, forecasts.by_setting, losses, prefers)
+    )
 
     def summary(weights: str) -> dict[str, Any]:
         entry: dict[str, Any] = {split: {} for split in (*SPLITS, "test_spread")}

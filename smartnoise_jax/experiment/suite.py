@@ -27,11 +27,11 @@ _COMMON = {
     "arms": [
         *("no_skill", "glm", "random_forest", "boosted_trees", "lstm", "lstm_residual"),
         *("lstm_dropout", "lstm_weight_decay", "lstm_mixup", "lstm_sam", "lstm_adversarial"),
-        *("lstm_white", "lstm_time", "lstm_feature", "lstm_paper", DEFAULT_ARM),
+        *("lstm_white", "lstm_time", "lstm_feature", "lstm_paper", "lstm_redraw", DEFAULT_ARM),
     ],
     "train.max_windows": 5120,
     "train.epochs": 25,
-    "train.patience": 4,
+    "train.patience": 6,
     "tune.noise": [0.15, 0.4, 1.0],  # three strengths, as every other regulariser has
     "evaluate.max_windows": 20_000,
     "evaluate.max_validation_windows": 2048,

@@ -52,11 +52,9 @@ def test_results_are_the_means_over_seeds_of_scikit_learns_metrics(run):
         )
 
 
-def test_results_have_every_axis_and_validation_chooses(run):
+def test_results_have_every_axis(run):
     arm = run.results["arms"]["lstm_protected"]
     assert np.shape(arm["scores"]["last"]["train"]["accuracy"]) == (2, 1, 3)
-    validation = np.mean(arm["scores"]["stopped"]["validation"]["log_loss"], axis=(1, 2))
-    assert arm["chosen"] == [validation.argmin()]
     assert not pd.read_parquet(run.folder / "predictions.parquet").isna().any(axis=None)
 
 

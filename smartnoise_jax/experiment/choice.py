@@ -1,0 +1,59 @@
+"""Which of an arm's settings each fold's validation period chooses."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from smartnoise_jax.evaluation.blocks import rank_dates
+from smartnoise_jax.evaluation.metrics import LOSS, Task, window_scores
+from smartnoise_jax.experiment.predictions import truth_of
+
+_BLOCKS = 10
+
+
+def mean_losses(losses: NDArray) -> NDArray:
+    """`[setting, fold, seed]` -> `[setting, fold]`; infinite where a setting may not be chosen."""
+    finite = np.ma.masked_invalid(losses)
+    # A setting that loses seeds must not win on its survivors.
+    eligible = finite.count(axis=2) == finite.count(axis=2).max(axis=0)
+    return np.where(eligible, finite.mean(axis=2).filled(np.inf), np.inf)
+
+
+def choose_cautiously(
+    task: Task, windows: pd.DataFrame, forecasts: list[NDArray], losses: NDArray, strengths: NDArray
+) -> NDArray:
+    """For each fold, the strongest setting within one standard error of the best (Breiman's rule).
+
+    A short validation period flatters a free network, which was also stopped on it.
+    `forecasts` are by setting, and `losses` come from `mean_losses`.
+    """
+    chosen = losses.argmin(axis=0)
+    rows = np.flatnonzero(windows["split"] == "validation")
+    for fold, places in windows.iloc[rows].groupby("fold").indices.items():
+        own, best = windows.iloc[rows[places]], chosen[fold]
+        eligible = np.flatnonzero(np.isfinite(losses[:, fold]))
+        by_window = {
+            i: _window_losses(task, own, forecasts[i][:, 0, rows[places]]) for i in eligible
+        }
+        close = [
+            i
+            for i in eligible
+            if losses[i, fold] - losses[best, fold]
+            <= _standard_error(by_window[i] - by_window[best], own["timestamp"])
+        ]
+        chosen[fold] = min(close, key=lambda i: (-strengths[i], losses[i, fold]), default=best)
+    return chosen
+
+
+def _window_losses(task: Task, windows: pd.DataFrame, seeds: NDArray) -> NDArray:
+    """The mean over the seeds that held."""
+    truth, held = truth_of(task, windows), seeds[np.isfinite(seeds).all(axis=1)]
+    return np.mean([window_scores(truth, seed)[LOSS[task]] for seed in held], axis=0, dtype=float)
+
+
+def _standard_error(values: NDArray, dates: pd.Series) -> float:
+    """Of the mean, from blocks of consecutive dates, as neighbouring windows are alike."""
+    ranks, distinct = rank_dates(dates)
+    blocks = min(_BLOCKS, len(distinct))
+    sums = np.bincount(ranks * blocks // len(distinct), values - values.mean())
+    return float(np.sqrt(np.sum(sums**2) * blocks / max(blocks - 1, 1)) / len(values))

@@ -1,0 +1,72 @@
+"""The forecast that a correcting network starts from: a blend of simple models."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smartnoise_jax.core.signal import Terms
+from smartnoise_jax.core.windows import gather_windows
+from smartnoise_jax.evaluation.baselines import Linear, Sample, linear_models, output_loss
+from smartnoise_jax.experiment.config import Config
+
+_BLENDED = 20
+_TERM_PENALTY = 0.001  # the terms are few, so this only steadies those that are alike
+
+
+class Start(NamedTuple):
+    """A logit or scaled value that is linear in the window, the no-skill output and the terms."""
+
+    linear: Linear
+    terms: Terms
+    term_weights: NDArray
+
+    def __call__(self, sample: Sample) -> NDArray:
+        values = _term_values(self.terms, sample, len(self.linear.weights))
+        return self.linear(sample) + values @ self.term_weights
+
+
+def fit_start(
+    train: Sample, validation: Sample, terms: Terms, is_direction: bool, config: Config
+) -> Start:
+    """Blends the no-skill forecast, the terms, and ridge models on top of each."""
+    nothing = Linear(np.zeros((config.window, train.rows.shape[1])), no_skill=1.0)
+    bases = [Start(nothing, terms, np.zeros(len(terms.cells)))]
+    if terms.degrees.any():
+        values = _term_values(terms, train, config.window)
+        as_rows = train._replace(rows=values, ends=np.arange(len(values)))
+        (fit,) = linear_models(as_rows, is_direction, 1, [_TERM_PENALTY], on_no_skill=True)
+        bases.append(Start(fit._replace(weights=nothing.weights), terms, fit.weights[0]))
+    models = list(bases)
+    for base in bases:
+        based = train._replace(no_skill=base(train))
+        ridges = linear_models(based, is_direction, config.window, config.tune.glm, True)
+        models += [_on_top(ridge, base) for ridge in ridges]
+    outputs = np.array([model(validation) for model in models])
+    return _sum(models, _shares(outputs, validation.target, is_direction))
+
+
+def _shares(outputs: NDArray, target: NDArray, is_direction: bool) -> NDArray:
+    """Greedy selection with replacement (Caruana et al., 2004): steadier than the single best."""
+    counts = np.zeros(len(outputs))
+    for size in range(1, _BLENDED + 1):
+        blends = (counts @ outputs + outputs) / size
+        counts[output_loss(blends, target, is_direction).mean(axis=1).argmin()] += 1
+    return counts / _BLENDED
+
+
+def _on_top(ridge: Linear, base: Start) -> Start:
+    """One model for a ridge that was given the output of `base` as its no-skill output."""
+    earlier = len(base.linear.weights) - len(ridge.weights)
+    own = Linear(np.pad(ridge.weights, ((earlier, 0), (0, 0))), ridge.intercept)
+    return _sum([Start(own, base.terms, 0 * base.term_weights), base], np.r_[1, ridge.no_skill])
+
+
+def _sum(models: list[Start], factors: NDArray) -> Start:
+    parts = zip(*((*model.linear, model.term_weights) for model in models), strict=True)
+    weights, intercept, no_skill, term_weights = (np.tensordot(factors, p, 1) for p in parts)
+    return Start(Linear(weights, float(intercept), float(no_skill)), models[0].terms, term_weights)
+
+
+def _term_values(terms: Terms, sample: Sample, window: int) -> NDArray:
+    return sample.in_chunks(lambda part: terms(gather_windows(part.rows, part.ends, window)))

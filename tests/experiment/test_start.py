@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+from smartnoise_jax.core.signal import find_terms
+from smartnoise_jax.core.windows import gather_windows
+from smartnoise_jax.evaluation.baselines import Sample
+from smartnoise_jax.experiment.config import Config
+from smartnoise_jax.experiment.start import fit_start
+
+RNG = np.random.default_rng(0)
+ROWS, ENDS = RNG.normal(size=(9003, 3)).astype(np.float32), np.arange(3, 9003)
+X, KNOWN = gather_windows(ROWS, ENDS, 4), RNG.normal(size=9000)
+SIGNALS = {
+    "none": 0 * KNOWN,
+    "product and square": 0.5 * X[:, 3, 0] * X[:, 1, 2] + 0.3 * X[:, 2, 1] ** 2,
+    "thin and linear": 0.1 * X.sum(axis=(1, 2)),
+}
+
+
+def fitted(target, is_direction):
+    sample = Sample(ROWS, ENDS, target, KNOWN)
+    expected = 1 / (1 + np.exp(-KNOWN)) if is_direction else KNOWN
+    terms = find_terms(X[:6000], (target - expected)[:6000])
+    parts = sample.part(slice(6000)), sample.part(slice(6000, None))
+    return fit_start(*parts, terms, is_direction, Config(window=4)), sample
+
+
+@pytest.mark.parametrize("is_direction", [False, True])
+@pytest.mark.parametrize("signal", SIGNALS)
+def test_the_start_recovers_a_known_signal_on_top_of_the_no_skill_output(signal, is_direction):
+    truth, rng = KNOWN + SIGNALS[signal], np.random.default_rng(1)
+    target = np.float32(rng.logistic(size=9000) < truth) if is_direction else rng.normal(truth, 1.0)
+    start, sample = fitted(target, is_direction)
+    # Twice or more what fitting 14 weights on 6,000 windows costs; the signals are far larger.
+    assert np.mean((start(sample) - truth) ** 2) < (0.025 if is_direction else 0.01)
+
+
+def test_inputs_far_out_of_range_move_the_start_by_a_bounded_amount():
+    start, sample = fitted(KNOWN + 0.2 * X[:, 3, 0] ** 3, False)
+    assert np.abs(start(sample._replace(rows=1e6 * ROWS)) - KNOWN).max() < 10
