@@ -10,7 +10,7 @@ from typing import Any
 
 from absl import flags
 
-from smartnoise_jax.cli.shared import define_set_flag
+from smartnoise_jax.cli.shared import define_set_flag, require
 from smartnoise_jax.errors import InputError
 
 _EXIT_LEAK = 1
@@ -26,13 +26,12 @@ def define_flags(values: flags.FlagValues) -> None:
 
 
 def main(values: flags.FlagValues) -> None:
+    require(values, "fn", "data")
     from smartnoise_jax.data.export import printable
     from smartnoise_jax.data.read import read_table
     from smartnoise_jax.evaluation.audit import audit_lookahead
     from smartnoise_jax.experiment.config import load_config
 
-    if not values.fn or not values.data:
-        raise InputError("audit needs --fn=FILE.py:FUNCTION and --data=PATH.")
     table = read_table(values.data, load_config("demo", values.set).data)
     rows = _one_column(table.frame, values.column) if values.column else table.frame
     try:

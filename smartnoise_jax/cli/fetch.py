@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from absl import flags
 
+from smartnoise_jax.cli.shared import progress_bar
 from smartnoise_jax.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,9 +27,6 @@ def define_flags(values: flags.FlagValues) -> None:
 
 
 def main(values: flags.FlagValues) -> None:
-    from rich import progress
-    from rich.console import Console
-
     from smartnoise_jax.data.export import printable
 
     source = values.source.lower()
@@ -37,23 +35,9 @@ def main(values: flags.FlagValues) -> None:
     if not values.symbols and not values.nasdaq:
         raise InputError("fetch needs --symbols=A,B or --nasdaq.")
     out = values.out or f"data/{source}"
-    console = Console(stderr=True)
-    with progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.TaskProgressColumn(),
-        progress.TimeRemainingColumn(),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    ) as bar:
-        task = bar.add_task("connecting", total=1.0)
-
-        def show(symbol: str, share: float) -> None:
-            bar.update(task, description=printable(symbol), completed=share)
-
+    with progress_bar() as show:
         try:
-            report = _fetch(values, source, out, show)
+            report = _fetch(values, source, out, lambda name, share: show(printable(name), share))
         except ModuleNotFoundError as error:
             raise InputError(str(error)) from error
     for line in _account(report, out):

@@ -4,8 +4,7 @@ import sys
 
 from absl import flags
 
-from smartnoise_jax.cli.shared import define_set_flag
-from smartnoise_jax.errors import InputError
+from smartnoise_jax.cli.shared import define_set_flag, require
 
 _BAR_COLUMNS = ["timestamp", "symbol", "open", "high", "low", "close", "volume"]
 
@@ -18,8 +17,7 @@ def define_flags(values: flags.FlagValues) -> None:
 
 
 def main(values: flags.FlagValues) -> None:
-    if not values.data:
-        raise InputError("name the data with --data=PATH.")
+    require(values, "data")
     from smartnoise_jax.data.export import write_csv
     from smartnoise_jax.data.read import read_table
     from smartnoise_jax.data.summary import describe, remarks

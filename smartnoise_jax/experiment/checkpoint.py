@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from smartnoise_jax.core.copula import Copula
 from smartnoise_jax.core.signal import Terms
+from smartnoise_jax.data.atomic import replacing
 from smartnoise_jax.evaluation.baselines import Linear
 from smartnoise_jax.evaluation.no_skill import TrendRule
-from smartnoise_jax.experiment.folder import replacing
 from smartnoise_jax.experiment.inputs import Affine, Fitted, Yardstick
 from smartnoise_jax.experiment.start import Start
 from smartnoise_jax.training.trainer import State

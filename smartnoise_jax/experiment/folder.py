@@ -1,11 +1,9 @@
-"""The run folder: what identifies a run, and writes that are whole or absent."""
+"""The run folder: what identifies a run, its lock, and its JSON files."""
 
 import contextlib
 import hashlib
 import importlib.metadata
-import os
 import platform
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +12,7 @@ import msgspec
 import numpy as np
 import tomli_w
 
+from smartnoise_jax.data.atomic import replacing
 from smartnoise_jax.data.table import Table
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.experiment.config import Config, flatten
@@ -84,20 +83,6 @@ def read_json(path: Path) -> dict[str, Any]:
 def write_json(path: Path, content: Any) -> None:
     with replacing(path) as draft:
         draft.write_bytes(msgspec.json.encode(content, enc_hook=lambda array: array.tolist()))
-
-
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which becomes `path` only once it is complete."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}")
-    try:
-        yield draft
-        with draft.open("r+b") as file:
-            os.fsync(file)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _identity(config: Config) -> dict[str, Any]:

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from smartnoise_jax.data.atomic import replacing
 from smartnoise_jax.evaluation.metrics import Task, Truth
-from smartnoise_jax.experiment.folder import replacing
 
 FILE = "predictions.parquet"
 WEIGHTS = ("stopped", "last")

@@ -10,13 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from smartnoise_jax.core.noise import fit_noise
+from smartnoise_jax.data.atomic import replacing
 from smartnoise_jax.data.labels import ahead
 from smartnoise_jax.evaluation.metrics import LOSS
 from smartnoise_jax.experiment import predictions
 from smartnoise_jax.experiment.arms import Network
 from smartnoise_jax.experiment.checkpoint import Checkpoint
 from smartnoise_jax.experiment.dataset import Dataset
-from smartnoise_jax.experiment.folder import FORMAT_VERSION, library_versions, replacing
+from smartnoise_jax.experiment.folder import FORMAT_VERSION, library_versions
 from smartnoise_jax.experiment.inputs import Yardstick
 from smartnoise_jax.experiment.jobs import STRENGTH, Job
 from smartnoise_jax.experiment.judging import judge, trade

@@ -14,7 +14,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from smartnoise_jax.experiment.folder import replacing
+from smartnoise_jax.data.atomic import replacing
 
 # Okabe and Ito's palette. Shapes and dashes repeat what colours say.
 BLUE, VERMILION, GREEN, PURPLE, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#555555"

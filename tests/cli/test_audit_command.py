@@ -65,7 +65,7 @@ def audit(tmp_path, monkeypatch, capsys):
         (["--fn=absent.py:causal"], 2, "No such file"),
         (["--fn=absent:causal"], 2, "No module named"),
         (["--fn=my_features.py"], 2, "FILE.py:FUNCTION"),
-        ([], 2, "needs --fn"),
+        ([], 2, "--fn is needed"),
     ],
 )
 def test_status_and_message(audit, arguments, status, text):

@@ -110,6 +110,18 @@ def test_a_lost_host_stops_the_other_and_two_hosts_equal_one(start, reference, t
     assert_same(tmp_path, reference)
 
 
+def test_when_host_0_dies_the_other_stops_and_one_host_resumes(start, reference, tmp_path):
+    first, second = start_hosts(start, tmp_path)
+    wait_for_checkpoint(tmp_path, first)
+    first.kill()
+    output = second.communicate(timeout=120)[0]
+    # JAX's own watchdog may end the process first.
+    assert "another host of this run has stopped" in output or "another task died" in output
+    assert second.returncode != 0
+    finish(start(tmp_path))
+    assert_same(tmp_path, reference)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

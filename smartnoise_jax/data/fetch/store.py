@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import hashlib
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from smartnoise_jax.data.atomic import replacing
 from smartnoise_jax.data.fetch.retry import FetchError
 from smartnoise_jax.data.fetch.spans import Span
 from smartnoise_jax.errors import InputError
@@ -23,7 +23,7 @@ FORMAT = 1
 BAR_COLUMNS = ["timestamp", "open", "high", "low", "close", "volume"]
 
 # Readers skip names that start with a dot.
-_MANIFEST, _LOCK, _PARTIAL = ".store.json", ".lock", ".partial"
+_MANIFEST, _LOCK = ".store.json", ".lock"
 _COVERAGE_KEY = b"smartnoise.coverage"
 _PLAIN_NAME = re.compile(r"(?!(CON|PRN|AUX|NUL|COM\d|LPT\d)$)[A-Z0-9][A-Z0-9-]{0,39}")
 
@@ -72,7 +72,7 @@ class Store:
             **{name: pa.array(bars[name].astype(float)) for name in bars if name != "timestamp"},
         }
         table = pa.table(columns, metadata={_COVERAGE_KEY: msgspec.json.encode(coverage)})
-        with _replacing(self.path(symbol)) as file:
+        with replacing(self.path(symbol)) as draft, draft.open("xb") as file:
             pq.write_table(table, file)
 
     @contextlib.contextmanager
@@ -98,8 +98,8 @@ def open_store(folder: str | Path, source: str) -> Iterator[Store]:
         raise InputError(f"another fetch is writing to {folder}.") from error
     with lock:
         if not manifest.exists():
-            with _replacing(manifest) as file:
-                file.write(msgspec.json.encode(_Manifest(FORMAT, source)))
+            with replacing(manifest) as draft:
+                draft.write_bytes(msgspec.json.encode(_Manifest(FORMAT, source)))
         _check_manifest(manifest, source)
         yield Store(folder)
 
@@ -117,15 +117,3 @@ def _check_manifest(path: Path, source: str) -> None:
         raise InputError(
             f"{path.parent} holds bars from {manifest.source!r}; give {source!r} its own folder."
         )
-
-
-@contextlib.contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    # One name serves every write: the lock admits one writer, and a kill's leftover gets reused.
-    partial = path.with_name(_PARTIAL)
-    partial.unlink(missing_ok=True)
-    with partial.open("xb") as file:
-        yield file
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)

@@ -79,7 +79,8 @@ def test_resumes_from_what_a_kill_leaves(services, three_days, tmp_path, monkeyp
     monkeypatch.setattr(exchange, "SECONDS_BETWEEN_SAVES", 0)
     services.before_reply = copy_during_the_fourth_page
     fetch(tmp_path / "whole")
-    (tmp_path / "killed" / ".partial").write_bytes(b"PAR1 half a file")
+    (saved,) = (tmp_path / "killed").glob("*.parquet")
+    saved.with_name(f".{saved.name}").write_bytes(b"PAR1 half a file")
     assert 0 < len(stored(tmp_path / "killed")) < len(three_days)
     pages = len(services.asked("Trades"))
     fetch(tmp_path / "killed")
