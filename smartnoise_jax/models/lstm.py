@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import flax.linen as nn
@@ -28,62 +29,102 @@ class LSTMLayer(nn.Module):
         return lstm(kernel, bias, steps)
 
 
-@jax.custom_vjp
 def lstm(kernel: Array, bias: Array, steps: Steps) -> Steps:
     """Every step's hidden state. `kernel` is `[feature + hidden, 4 * hidden]`."""
-    return _forward(kernel, bias, steps)[0]
+    # A sigmoid is the tanh of half its input, shifted, so one fast tanh serves all four gates.
+    scale = jnp.repeat(jnp.array([0.5, 0.5, 1, 0.5], bias.dtype), len(bias) // 4)
+    return _recur(kernel * scale[None], bias * scale, steps)
 
 
-def _cell(gates: Array, memory: Array) -> tuple[Array, Array]:
-    write, keep, candidate, read = jnp.split(gates, 4, axis=1)
-    memory = _sigmoid(keep) * memory + _sigmoid(write) * jnp.tanh(candidate)
-    return memory, _sigmoid(read) * jnp.tanh(memory)
+def _cell(gates: Sequence[Array], memory: Array) -> tuple[Array, Array]:
+    """The next memory and hidden state, from the tanh of each gate."""
+    write, keep, candidate, read = gates
+    memory = (0.5 * keep + 0.5) * memory + (0.5 * write + 0.5) * candidate
+    return memory, (0.5 * read + 0.5) * jnp.tanh(memory)
 
 
-def _sigmoid(x: Array) -> Array:
-    # XLA's tanh is a vectorised polynomial, and faster than its logistic.
-    return 0.5 * jnp.tanh(0.5 * x) + 0.5
+@jax.custom_vjp
+def _recur(kernel: Array, bias: Array, steps: Steps) -> Steps:
+    """Where no gradient follows, nothing is saved, and one product a step is fastest."""
+
+    def step(state: tuple[Array, Array], x: Array) -> tuple[Any, Array]:
+        gates = jnp.tanh(jnp.hstack([x, state[1]]) @ kernel + bias[None])
+        state = _cell(jnp.split(gates, 4, axis=1), state[0])
+        return state, state[1]
+
+    zeros = jnp.zeros((steps.shape[1], len(bias) // 4), steps.dtype)
+    return jax.lax.scan(step, (zeros, zeros), steps)[1]
 
 
 def _forward(kernel: Array, bias: Array, steps: Steps) -> tuple[Steps, tuple[Array, ...]]:
-    def step(state: tuple[Array, Array], x: Array) -> tuple[Any, Any]:
-        memory, hidden = state
-        joined = jnp.concatenate([x, hidden], axis=1)
-        gates = joined @ kernel + bias[None]
-        state = _cell(gates, memory)
-        return state, (state[1], joined, gates, memory)
+    on_inputs, on_hidden = jnp.split(kernel, [steps.shape[2]])
 
-    zeros = jnp.zeros((steps.shape[1], len(bias) // 4), steps.dtype)
-    _, (hidden, *saved) = jax.lax.scan(step, (zeros, zeros), steps)
-    return hidden, (kernel, *saved)
+    def step(state: tuple[Array, Array], drive: Array, _: None) -> tuple[Any, Array, Any]:
+        memory, hidden = state
+        gates = jnp.tanh(drive + hidden @ on_hidden + bias[None])
+        state = _cell(jnp.split(gates, 4, axis=1), memory)
+        return state, gates, (state[1], memory)
+
+    zeros = jnp.zeros((steps.shape[1], len(on_hidden)), steps.dtype)
+    driven = (_rows(steps) @ on_inputs).reshape(*steps.shape[:2], -1)
+    gates, (hidden, memories) = _scan_in_place(step, (zeros, zeros), driven, None, reverse=False)
+    return hidden, (on_inputs, on_hidden, steps, gates, hidden, memories)
 
 
 def _backward(saved: tuple[Array, ...], d_outputs: Steps) -> tuple[Array, Array, Steps]:
-    """As autodiff would do it, but only the recurrence stays in the loop.
+    """As autodiff would do it, but only the recurrence stays in the loop."""
+    on_inputs, on_hidden, steps, gates, hidden, memories = saved
+    back = _transposed(on_hidden)
 
-    Each step's gradient overwrites its gates while they are in cache. The gradients of the
-    kernel and the inputs are then one large product each.
+    def step(d_state: tuple[Array, Array], joined: Array, inputs: Any) -> tuple[Any, Array, None]:
+        (d_memory, d_hidden), (d_output, memory) = d_state, inputs
+        own = jnp.split(joined, 4, axis=1)
+        d_own, d_memory = jax.vjp(_cell, own, memory)[1]((d_memory, d_hidden + d_output))
+        d_drive = jnp.hstack([d * (1 - gate**2) for d, gate in zip(d_own, own, strict=True)])
+        return (d_memory, d_drive @ back), d_drive, None
+
+    zeros = jnp.zeros_like(hidden[0])
+    d_driven, _ = _scan_in_place(step, (zeros, zeros), gates, (d_outputs, memories), reverse=True)
+    d_driven, earlier = _rows(d_driven), jnp.concatenate([zeros[None], hidden[:-1]])
+    d_kernel = jnp.vstack([_transposed(_rows(seen)) @ d_driven for seen in (steps, earlier)])
+    d_steps = (d_driven @ _transposed(on_inputs)).reshape(steps.shape)
+    return d_kernel, d_driven.sum(axis=0), d_steps
+
+
+_recur.defvjp(_forward, _backward)
+
+
+def _rows(steps: Steps) -> Array:
+    return steps.reshape(-1, steps.shape[2])
+
+
+def _transposed(matrix: Array) -> Array:
+    # The barrier makes XLA transpose once, and then use its fastest product.
+    return jax.lax.optimization_barrier(matrix.T)
+
+
+def _scan_in_place(
+    step: Callable[[Any, Array, Any], tuple[Any, Array, Any]],
+    state: Any,
+    buffer: Array,
+    inputs: Any,
+    reverse: bool,
+) -> tuple[Array, Any]:
+    """A scan whose `step(state, buffer[t], inputs[t])` gives a state, a new `buffer[t]` and more.
+
+    Overwriting a slice while it is in the cache is much faster than filling a second buffer.
     """
-    kernel, joined, gates, memories = saved
-    time, batch, size = memories.shape
-    # The barriers make XLA transpose once, and then use its fastest product.
-    recurrent = jax.lax.optimization_barrier(kernel[-size:].T)
 
-    def step(carry: Any, inputs: Any) -> tuple[Any, None]:
-        d_memory, d_hidden, buffer = carry
-        t, d_output, memory = inputs
-        _, pull_back = jax.vjp(_cell, jax.lax.dynamic_index_in_dim(buffer, t, 0, False), memory)
-        d_gates, d_memory = pull_back((d_memory, d_hidden + d_output))
-        buffer = jax.lax.dynamic_update_index_in_dim(buffer, d_gates, t, 0)
-        return (d_memory, d_gates @ recurrent, buffer), None
+    def body(carry: tuple[Any, Array, Array], at: tuple[Array, Any]) -> tuple[Any, Any]:
+        (state, buffer, current), (t, own) = carry, at
+        state, new, output = step(state, current, own)
+        buffer = jax.lax.dynamic_update_index_in_dim(buffer, new, t, 0)
+        # Reading ahead after the write keeps XLA from copying the whole buffer at each step.
+        following = jax.lax.dynamic_index_in_dim(buffer, t - 1 if reverse else t + 1, 0, False)
+        return (state, buffer, following), output
 
-    zeros = jnp.zeros_like(memories[0])
-    inputs = (jnp.arange(time, dtype=jnp.uint32), d_outputs, memories)
-    (_, _, d_gates), _ = jax.lax.scan(step, (zeros, zeros, gates), inputs, reverse=True)
-    d_gates = d_gates.reshape(time * batch, -1)
-    d_kernel = jax.lax.optimization_barrier(joined.reshape(time * batch, -1).T) @ d_gates
-    d_steps = (d_gates @ kernel[:-size].T).reshape(time, batch, -1)
-    return d_kernel, d_gates.sum(axis=0), d_steps
-
-
-lstm.defvjp(_forward, _backward)
+    times, first = jnp.arange(len(buffer), dtype=jnp.uint32), buffer[-1 if reverse else 0]
+    (_, buffer, _), outputs = jax.lax.scan(
+        body, (state, buffer, first), (times, inputs), reverse=reverse
+    )
+    return buffer, outputs

@@ -68,7 +68,7 @@ def map_subset(
 ) -> Float[Array, " example"]:
     """`fn`'s value for each of a fold's examples in `part`, and 0 for the padding."""
     length = part.index.shape[1]
-    size = min(64 if on_cpu() else 2048, length)
+    size = min(128 if on_cpu() else 2048, length)
     index = jnp.pad(part.index[fold], (0, -length % size)).reshape(-1, size)
 
     def fill(chunk: Array, values: Array) -> Array:

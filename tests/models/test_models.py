@@ -25,7 +25,7 @@ def test_the_lstm_and_its_gradients_match_flax_also_under_vmap():
 
     def values_and_gradients(layer):
         both = jax.value_and_grad(lambda *args: jnp.sin(layer(*args)).sum(), (0, 1, 2))
-        return jax.jit(jax.vmap(both, (0, None, None)))(*arguments)
+        return [jax.jit(jax.vmap(fn, (0, None, None)))(*arguments) for fn in (layer, both)]
 
     with jax.default_matmul_precision("float32"):
         found, expected = values_and_gradients(lstm), values_and_gradients(flax_lstm)
