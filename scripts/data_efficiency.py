@@ -15,8 +15,13 @@ OUT = flags.DEFINE_string("out", "runs/data_efficiency", "the folder for the run
 SEEDS = flags.DEFINE_integer("seeds", 4, "seeds for each point")
 
 SIZES = (2500, 10_000, 40_000)
-STYLES = {"glm": "s:", "lstm": "o--", "lstm_residual": "^--", "lstm_protected": "D-"}
-COLOURS = ("#777777", "#0072b2", "#56b4e9", "#d55e00")
+STYLES = {
+    "glm": ("s:", "#777777"),
+    "lstm": ("o--", "#0072b2"),
+    "lstm_redraw": ("v--", "#009e73"),
+    "lstm_protected": ("D-", "#d55e00"),
+    "lstm_residual": ("^:", "#56b4e9"),
+}
 
 
 def losses(kind: str) -> pd.DataFrame:
@@ -48,18 +53,18 @@ def losses(kind: str) -> pd.DataFrame:
 def main(_: list[str]) -> None:
     logging.set_verbosity(logging.WARNING)
     set_up_jax()
-    figure = Figure(figsize=(8, 3.2), layout="constrained")
+    figure = Figure(figsize=(8, 3.6), layout="constrained")
     names = {"direction": "log loss", "value": "squared error"}
     for axes, (kind, loss) in zip(figure.subplots(1, 2), names.items(), strict=True):
         table = losses(kind)
         print(f"\nplanted_{kind}, test {loss}\n{table.round(4)}", flush=True)
-        for (arm, style), colour in zip(STYLES.items(), COLOURS, strict=True):
+        for arm, (style, colour) in STYLES.items():
             axes.plot(table[arm], style, color=colour, label=arm)
         axes.axhline(np.mean(table["best"]), color="black", linewidth=1, label="best possible")
         axes.set(title=f"planted_{kind}", xscale="log", xlabel="training windows", ylabel=loss)
         axes.set_xticks(SIZES, [f"{size:,}" for size in SIZES])
         axes.minorticks_off()
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=5)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     figure.savefig(Path(OUT.value, "data-efficiency.png"), dpi=130)
 
 

@@ -23,7 +23,7 @@ class Terms(NamedTuple):
     def __call__(self, windows: NDArray) -> NDArray:
         """`[batch, term]`, each near unit variance; 0 for the padding."""
         x = (windows.reshape(len(windows), -1)[:, self.cells] - self.centre) / self.spread
-        factors = np.choose(self.degrees, [np.ones_like(x), x, *_curves(x)])
+        factors = np.choose(self.degrees, _polynomials(x))
         return factors.prod(axis=2).clip(-_REACH, _REACH) * self.degrees.any(axis=1)
 
     def directions(self, shape: tuple[int, ...]) -> NDArray:
@@ -60,53 +60,51 @@ def find_terms(windows: ArrayLike, target: ArrayLike, most_terms: int = 24) -> T
             f"got shapes {windows.shape} and {target.shape}."
         )
     cells, centre, spread = _standard(windows.reshape(len(windows), -1))
-    ones = cells.shape[1]  # the number of a column of ones, whose product with a cell is the cell
-    plain = np.column_stack([cells, np.ones(len(cells), np.float32)])
-    curved = np.column_stack(_curves(cells))
+    count = cells.shape[1]
+    # Column `degree * count + cell` holds that cell's polynomial, so column 0 is all ones.
+    basis = np.asfortranarray(np.hstack(_polynomials(cells)))
+    plain, curved = np.r_[0, count : 2 * count], np.arange(2 * count, 4 * count)
     residual = target = _standard(target)[0]
-    by_chance = np.sqrt(2 * np.log(plain.shape[1] * (plain.shape[1] + 2 * most_terms)))
-    plain_error = _standard_error(plain, plain, target)
-    columns, found = [plain[:, ones]], [ones]
-    places, degrees = np.full((most_terms, 2), ones), np.ones((most_terms, 2), int)
+    by_chance = np.sqrt(2 * np.log(len(plain) * (len(plain) + 4 * most_terms)))
+    every_pair = _Search(basis, plain, plain, target)
+    columns, chosen = [basis[:, 0]], np.zeros((most_terms, 2), int)
     for term in range(most_terms):
-        # Curves are tried alone and with the cells already found, which keeps the search short.
-        known = plain[:, found]
-        pair = _strongest(plain, plain, residual, plain_error)
-        curve = _strongest(curved, known, residual, _standard_error(curved, known, target))
+        # A curve is tried only where one of the two cells is known, which keeps the search short.
+        known = np.unique(chosen[chosen > 0] % count)
+        searches = [every_pair, _Search(basis, curved, np.r_[0, known + count], target)]
+        if len(known):
+            searches += [_Search(basis, np.r_[known + 2 * count, known + 3 * count], plain, target)]
+        evidence, *pair = max(search.strongest(residual) for search in searches)
         # The errors are the target's, so they shrink as the fit explains more of it.
-        if max(pair[0], curve[0]) <= by_chance * max(residual.std(), 0.01):
+        if evidence <= by_chance * max(residual.std(), 0.01):
             break
-        if pair[0] >= curve[0]:
-            columns.append(plain[:, pair[1]] * plain[:, pair[2]])
-            places[term] = pair[1:]
-        else:
-            columns.append(curved[:, curve[1]] * known[:, curve[2]])
-            places[term] = curve[1] % ones, found[curve[2]]
-            degrees[term, 0] = 2 + curve[1] // ones
-        found = sorted({*found, *places[term]})
+        chosen[term] = pair
+        columns.append(basis[:, pair].prod(axis=1))
         design = np.column_stack(columns)
         residual = target - design @ np.linalg.lstsq(design, target)[0]
-    used = places % ones
-    return Terms(used, degrees * (places < ones), centre[used], spread[used])
+    degrees, used = np.divmod(chosen, count)
+    return Terms(used, degrees, centre[used], spread[used])
 
 
-def _curves(x: NDArray) -> tuple[NDArray, NDArray]:
-    """Hermite's polynomials of degrees 2 and 3, with unit variance if `x` is standard normal."""
-    return (x**2 - 1) / 2**0.5, x * (x**2 - 3) / 6**0.5
+class _Search:
+    """The products of one column of `basis` from `left` and one from `right`."""
+
+    def __init__(self, basis: NDArray, left: NDArray, right: NDArray, target: NDArray) -> None:
+        self._numbers = left, right
+        self._left, self._right = basis[:, left], basis[:, right]
+        # Of each product's summed covariance with the target, if there is none.
+        self._error = np.sqrt((self._left**2).T @ (self._right * target[:, None]) ** 2 + 1e-6)
+
+    def strongest(self, residual: NDArray) -> tuple[float, int, int]:
+        """The largest t-statistic against `residual`, and its two columns."""
+        evidence = np.abs(self._left.T @ (self._right * residual[:, None])) / self._error
+        first, second = np.unravel_index(evidence.argmax(), evidence.shape)
+        return float(evidence[first, second]), self._numbers[0][first], self._numbers[1][second]
 
 
-def _standard_error(left: NDArray, right: NDArray, target: NDArray) -> NDArray:
-    """Of each product's summed covariance with `target`, if there is none."""
-    return np.sqrt((left**2).T @ (right * target[:, None]) ** 2 + 1e-6)
-
-
-def _strongest(
-    left: NDArray, right: NDArray, residual: NDArray, error: NDArray
-) -> tuple[float, int, int]:
-    """The largest t-statistic among the products of two columns, and those columns."""
-    evidence = np.abs(left.T @ (right * residual[:, None])) / error
-    first, second = np.unravel_index(evidence.argmax(), evidence.shape)
-    return float(evidence[first, second]), int(first), int(second)
+def _polynomials(x: NDArray) -> list[NDArray]:
+    """Hermite's, of degrees 0 to 3. They are orthonormal if `x` is standard normal."""
+    return [np.ones_like(x), x, (x**2 - 1) / 2**0.5, x * (x**2 - 3) / 6**0.5]
 
 
 def _standard(values: NDArray) -> tuple[NDArray, NDArray, NDArray]:

@@ -44,6 +44,12 @@ def test_linear_curved_and_paired_cells_are_found():
     assert np.argwhere(found.any(axis=0)).tolist() == [[0, 0], [2, 1], [3, 3], [5, 2]]
 
 
+def test_a_cell_that_acts_only_through_the_square_of_a_known_one_is_found():
+    x = np.random.default_rng(1).normal(size=(5000, 6, 4))
+    found = sn.find_signal(x, x[:, 0, 0] + 0.2 * (x[:, 0, 0] ** 2 - 1) * x[:, 4, 3])
+    assert np.argwhere(found.any(axis=0)).tolist() == [[0, 0], [4, 3]]
+
+
 @given(st.integers(0, 2**32 - 1))
 def test_noise_alone_shows_next_to_no_signal(seed):
     rng = np.random.default_rng(seed)
