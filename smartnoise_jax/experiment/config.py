@@ -97,6 +97,7 @@ class Tune(Section, frozen=True):
 
 class Evaluate(Section, frozen=True):
     max_windows: Cap = 100_000
+    max_symbols: Cap = 0
     max_validation_windows: Cap = 10_000
     null: bool = False
     test_curves: bool = False

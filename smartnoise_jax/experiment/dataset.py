@@ -108,7 +108,7 @@ def build_dataset(table: Table, config: Config, window: int) -> Dataset:
         rows_used = group.start + np.flatnonzero(usable[group])
         span = pd.Timestamp(time[group].min()), pd.Timestamp(time[group].max())
         for period in fold_periods(config.split, *span):
-            fold = _fold(symbol, period, rows_used, time, is_tie, walk.horizon, config)
+            fold = _fold(symbol, period, rows_used, time, is_tie, walk, config)
             _check_size(fold, span, history_needed(config, window) + walk.horizon, config)
             folds.append(fold)
     return Dataset(table, task, walk, target, folds, dict(+left_out))
@@ -130,10 +130,10 @@ def _fold(
     rows: NDArray,
     time: NDArray,
     is_tie: NDArray,
-    horizon: int,
+    walk: Walk,
     config: Config,
 ) -> Fold:
-    at, known, tie = time[rows], time[rows + horizon], is_tie[rows]
+    at, known, tie = time[rows], time[rows + walk.horizon], is_tie[rows]
     starts = [np.datetime64(start, "us") for start in period]
     train = rows[purged_period(at, known, *starts[:2]) & ~tie]
     validation = rows[purged_period(at, known, *starts[1:3]) & ~tie]
@@ -141,10 +141,15 @@ def _fold(
     available = dict(zip(SPLITS, map(len, (train, validation, test[~is_tie[test]])), strict=True))
     train = sample_at_most(train, config.train.max_windows)
     cap = -(-config.evaluate.max_windows // config.split.folds)
-    scored = {
-        split: part[sample_whole_dates(time[part], cap)]
-        for split, part in zip(SPLITS, (train, validation, test), strict=True)
-    }
+
+    def capped(part: NDArray) -> NDArray:
+        if 0 < cap < len(part) and config.evaluate.max_symbols:
+            symbols = walk.first_row[part]
+            kept = sample_at_most(np.unique(symbols), config.evaluate.max_symbols)
+            part = part[np.isin(symbols, kept)]
+        return part[sample_whole_dates(time[part], cap)]
+
+    scored = dict(zip(SPLITS, map(capped, (train, validation, test)), strict=True))
     test = scored["test"]
     scored |= {"test": test[~is_tie[test]], TEST_TIES: test[is_tie[test]]}
     stopping = sample_at_most(validation, config.evaluate.max_validation_windows)

@@ -29,7 +29,10 @@ class Start(NamedTuple):
 def fit_start(
     train: Sample, validation: Sample, terms: Terms, is_direction: bool, config: Config
 ) -> Start:
-    """Blends the no-skill forecast, the terms, and ridge models on top of each."""
+    """Blends the no-skill forecast, the terms, and ridge models on top of each.
+
+    The blend is drawn back to the no-skill forecast as far as its gain on validation is in doubt.
+    """
     nothing = Linear(np.zeros((config.window, train.rows.shape[1])), no_skill=1.0)
     bases = [Start(nothing, terms, np.zeros(len(terms.cells)))]
     if terms.degrees.any():
@@ -43,7 +46,10 @@ def fit_start(
         ridges = linear_models(based, is_direction, config.window, config.tune.glm, True)
         models += [_on_top(ridge, base) for ridge in ridges]
     outputs = np.array([model(validation) for model in models])
-    return _sum(models, _shares(outputs, validation.target, is_direction))
+    shares = _shares(outputs, validation.target, is_direction)
+    losses = output_loss(np.array([outputs[0], shares @ outputs]), validation.target, is_direction)
+    trust = _trust(losses[0] - losses[1])
+    return _sum([models[0], _sum(models, shares)], np.array([1 - trust, trust]))
 
 
 def _shares(outputs: NDArray, target: NDArray, is_direction: bool) -> NDArray:
@@ -53,6 +59,12 @@ def _shares(outputs: NDArray, target: NDArray, is_direction: bool) -> NDArray:
         blends = (counts @ outputs + outputs) / size
         counts[output_loss(blends, target, is_direction).mean(axis=1).argmin()] += 1
     return counts / _BLENDED
+
+
+def _trust(gains: NDArray) -> float:
+    """James and Stein's factor, 1 - 1/t². Some blend always gains a little by luck alone."""
+    gain, error = gains.mean(), gains.std() / np.sqrt(len(gains))
+    return 1 - (error / gain) ** 2 if gain > error else 0.0
 
 
 def _on_top(ridge: Linear, base: Start) -> Start:

@@ -72,9 +72,11 @@ def coverage(run: Run) -> list[str]:
         for split, own in data["windows"].items()
         if own["sampled"]
     ]:
+        most = run.config.evaluate.max_symbols
+        among = f" of {most:,} symbols" * (0 < most < len(data["symbols"]))
         found.append(
-            f"Scoring is capped at {listing(sampled)}: whole dates were sampled, the same for "
-            "all arms."
+            f"Scoring is capped at {listing(sampled)}: whole dates{among} were sampled, the same "
+            "for all arms."
         )
     return found
 

@@ -192,6 +192,12 @@ def test_a_finished_job_releases_its_compiled_programs(again):
     assert live["judging"] < live["lstm"] - 3
 
 
+def test_fewer_scored_symbols_leave_room_for_more_dates(again):
+    caps = {"evaluate.max_windows": 100, "evaluate.max_symbols": 1}
+    windows = again({"arms": ["no_skill"]} | caps, fresh=True).windows()
+    assert windows[["symbol", "timestamp"]].nunique().tolist() == [1, 100]
+
+
 def test_a_cap_samples_whole_dates_and_says_so(again):
     found = again({"arms": ["no_skill"], "evaluate.max_windows": 100}, fresh=True)
     assert found.windows().groupby("timestamp").size().tolist() == [2] * 50

@@ -35,6 +35,16 @@ def test_the_start_recovers_a_known_signal_on_top_of_the_no_skill_output(signal,
     assert np.mean((start(sample) - truth) ** 2) < (0.025 if is_direction else 0.01)
 
 
+def test_without_a_signal_a_short_validation_period_seldom_moves_the_start():
+    def harm(seed):
+        sample = Sample(ROWS, ENDS, np.random.default_rng(seed).normal(KNOWN), KNOWN)
+        terms = find_terms(X[:200], sample.target[:200] - KNOWN[:200])
+        parts = sample.part(slice(200)), sample.part(slice(200, 240))
+        return np.mean((fit_start(*parts, terms, False, Config(window=4))(sample) - KNOWN) ** 2)
+
+    assert np.median([harm(seed) for seed in range(15)]) == 0
+
+
 def test_inputs_far_out_of_range_move_the_start_by_a_bounded_amount():
     start, sample = fitted(KNOWN + 0.2 * X[:, 3, 0] ** 3, False)
     assert np.abs(start(sample._replace(rows=1e6 * ROWS)) - KNOWN).max() < 10
