@@ -21,6 +21,8 @@ from smartnoise_jax.training.trainer import State
 
 Arrays = dict[str, NDArray]
 
+_BYTES_BESIDE_AN_ARRAY = 32_000
+
 
 class Checkpoint:
     """Members are saved unpadded, as host arrays, so any number of devices can resume them."""
@@ -37,9 +39,16 @@ class Checkpoint:
         target = self.folder / f"state-{old[-1][0] + 1 if old else 0}"
         draft = self.folder / ".draft"
         shutil.rmtree(draft, ignore_errors=True)
+        # Orbax meets a full disk with hundreds of tracebacks from its threads, so look first.
+        needed = sum(array.nbytes + _BYTES_BESIDE_AN_ARRAY for array in arrays.values())
+        if shutil.disk_usage(self.folder).free < needed:
+            raise OSError(
+                f"no space for a checkpoint of {needed / 1e6:,.1f} MB in {self.folder}. "
+                "What was saved is kept: free some space, and run the same command again."
+            )
         try:
             _checkpointer().save(draft / "state", arrays)
-        except ValueError as error:  # how orbax's storage layer reports a full disk
+        except ValueError as error:  # how orbax's storage layer reports a full quota
             raise OSError(f"could not save {target}: {str(error).partition(' [')[0]}") from error
         (draft / "state").rename(target)
         for path in [draft, *(path for _, path in old)]:

@@ -130,6 +130,10 @@ def test_an_interrupt_and_a_full_disk_lose_nothing(run, again, monkeypatch, tmp_
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
         patch.setattr(checkpoint.ocp.Checkpointer, "save", full_disk)
         again(alone, fresh=True)
+    usage = shutil.disk_usage(tmp_path)._replace(free=10_000)
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="no space for a checkpoint"):
+        patch.setattr(shutil, "disk_usage", lambda _: usage)
+        again(alone, fresh=True)
     assert epochs_saved() == {2}
     found = again(alone, fresh=True).forecasts("lstm_paper")
     np.testing.assert_array_equal(found, run.forecasts("lstm_paper"))
