@@ -86,9 +86,11 @@ def _backward(saved: tuple[Array, ...], d_outputs: Steps) -> tuple[Array, Array,
     zeros = jnp.zeros_like(hidden[0])
     d_driven, _ = _scan_in_place(step, (zeros, zeros), gates, (d_outputs, memories), reverse=True)
     d_driven, earlier = _rows(d_driven), jnp.concatenate([zeros[None], hidden[:-1]])
-    d_kernel = jnp.vstack([_transposed(_rows(seen)) @ d_driven for seen in (steps, earlier)])
+    # With a column of ones, the same product gives the bias its gradient.
+    seen = jnp.concatenate([steps, earlier, jnp.ones_like(steps[..., :1])], axis=2)
+    d_weights = _transposed(_rows(seen)) @ d_driven
     d_steps = (d_driven @ _transposed(on_inputs)).reshape(steps.shape)
-    return d_kernel, d_driven.sum(axis=0), d_steps
+    return d_weights[:-1], d_weights[-1], d_steps
 
 
 _recur.defvjp(_forward, _backward)
