@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smartnoise_jax.core.signal import Terms
+from smartnoise_jax.core.splits import sample_at_most
 from smartnoise_jax.core.windows import gather_windows
 from smartnoise_jax.evaluation.baselines import Linear, Sample, linear_models, output_loss
 from smartnoise_jax.experiment.config import Config
 
 _BLENDED = 20
+_MOST_WINDOWS = 500_000
 _TERM_PENALTY = 0.001  # the terms are few, so this only steadies those that are alike
 
 
@@ -22,8 +24,10 @@ class Start(NamedTuple):
     term_weights: NDArray
 
     def __call__(self, sample: Sample) -> NDArray:
-        values = _term_values(self.terms, sample, len(self.linear.weights))
-        return self.linear(sample) + values @ self.term_weights
+        def of_terms(part: Sample) -> NDArray:
+            return _term_values(self.terms, part, len(self.linear.weights)) @ self.term_weights
+
+        return self.linear(sample) + sample.in_chunks(of_terms)
 
 
 def fit_start(
@@ -33,6 +37,7 @@ def fit_start(
 
     The blend is drawn back to the no-skill forecast as far as its gain on validation is in doubt.
     """
+    train = train.part(sample_at_most(np.arange(len(train.ends)), _MOST_WINDOWS))
     nothing = Linear(np.zeros((config.window, train.rows.shape[1])), no_skill=1.0)
     bases = [Start(nothing, terms, np.zeros(len(terms.cells)))]
     if terms.degrees.any():
