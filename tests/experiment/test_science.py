@@ -51,6 +51,10 @@ def test_a_planted_signal_is_found_by_the_network_and_not_by_the_glm(run):
     assert outcomes(found)["lstm_protected"] == "better" != outcomes(found)["glm"]
     assert planted.best_loss.mean() - 0.02 < losses(found)["lstm_protected"] < 0.66
     assert found.results["arms"]["lstm_protected"]["chosen"] == [1]
+    # The terms of its start come back from the checkpoint.
+    stored = found.windows().assign(own=found.forecasts("lstm_protected").mean(axis=0))
+    stored = stored.merge(sn.predict(found, planted.frame), "left")
+    np.testing.assert_allclose(stored["forecast"], stored["own"], atol=1e-5)
 
 
 def test_every_regulariser_at_zero_strength_is_the_plain_network(run, bars):
