@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from smartnoise_jax.core.noise import Kind
 from smartnoise_jax.errors import InputError
@@ -53,16 +52,12 @@ class Network:
 Arm = Baseline | Network
 
 
-def _as_forecast(inputs: FoldInputs, output: NDArray) -> NDArray:
-    return expit(output) if inputs.task == "direction" else output
-
-
 def _majority(inputs: FoldInputs, _: float) -> NDArray:
     return np.full(len(inputs.places["scored"]), inputs["train"].target.mean())
 
 
 def _no_skill(inputs: FoldInputs, _: float) -> NDArray:
-    return _as_forecast(inputs, inputs["scored"].no_skill)
+    return inputs.expected(inputs["scored"].no_skill)
 
 
 def _glm(inputs: FoldInputs, _: float) -> NDArray:
@@ -71,7 +66,7 @@ def _glm(inputs: FoldInputs, _: float) -> NDArray:
     models = baselines.linear_models(inputs["train"], is_direction, config.window, config.tune.glm)
     outputs = np.array([model(stopping) for model in models])
     best = baselines.output_loss(outputs, stopping.target, is_direction).mean(axis=1).argmin()
-    return _as_forecast(inputs, models[best](inputs["scored"]))
+    return inputs.expected(models[best](inputs["scored"]))
 
 
 def _random_forest(inputs: FoldInputs, _: float) -> NDArray:

@@ -95,6 +95,10 @@ class FoldInputs:
             self.task, self.dataset.walk, rows, outputs[..., : len(rows)]
         )
 
+    def expected(self, output: NDArray) -> NDArray:
+        """The target that a logit or scaled value stands for."""
+        return expit(output) if self.task == "direction" else output
+
     def training_windows(self) -> tuple[Sample, NDArray]:
         """A sample of the training windows that is small enough to gather, and those windows."""
         train, window = self["train"], self.config.window
@@ -106,8 +110,8 @@ class FoldInputs:
     def terms(self) -> Terms:
         """What predicts the part of the training targets that the no-skill forecast leaves."""
         sample, windows = self.training_windows()
-        expected = expit(sample.no_skill) if self.task == "direction" else sample.no_skill
-        return find_terms(windows, (sample.target - expected) * (self.task != "reconstruction"))
+        unexplained = sample.target - self.expected(sample.no_skill)
+        return find_terms(windows, unexplained * (self.task != "reconstruction"))
 
     @functools.cached_property
     def start(self) -> Start:

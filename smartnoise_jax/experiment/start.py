@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from smartnoise_jax.core.signal import Terms
 from smartnoise_jax.core.splits import sample_at_most
-from smartnoise_jax.core.windows import gather_windows
 from smartnoise_jax.evaluation.baselines import Linear, Sample, linear_models, output_loss
 from smartnoise_jax.experiment.config import Config
 
@@ -24,10 +23,9 @@ class Start(NamedTuple):
     term_weights: NDArray
 
     def __call__(self, sample: Sample) -> NDArray:
-        def of_terms(part: Sample) -> NDArray:
-            return _term_values(self.terms, part, len(self.linear.weights)) @ self.term_weights
-
-        return self.linear(sample) + sample.in_chunks(of_terms)
+        steps = len(self.linear.weights)
+        own = sample.in_chunks(lambda part: self.terms(part.flat(steps)) @ self.term_weights)
+        return self.linear(sample) + own
 
 
 def fit_start(
@@ -41,7 +39,7 @@ def fit_start(
     nothing = Linear(np.zeros((config.window, train.rows.shape[1])), no_skill=1.0)
     bases = [Start(nothing, terms, np.zeros(len(terms.cells)))]
     if terms.degrees.any():
-        values = _term_values(terms, train, config.window)
+        values = train.in_chunks(lambda part: terms(part.flat(config.window)))
         as_rows = train._replace(rows=values, ends=np.arange(len(values)))
         (fit,) = linear_models(as_rows, is_direction, 1, [_TERM_PENALTY], on_no_skill=True)
         bases.append(Start(fit._replace(weights=nothing.weights), terms, fit.weights[0]))
@@ -83,7 +81,3 @@ def _sum(models: list[Start], factors: NDArray) -> Start:
     parts = zip(*((*model.linear, model.term_weights) for model in models), strict=True)
     weights, intercept, no_skill, term_weights = (np.tensordot(factors, p, 1) for p in parts)
     return Start(Linear(weights, float(intercept), float(no_skill)), models[0].terms, term_weights)
-
-
-def _term_values(terms: Terms, sample: Sample, window: int) -> NDArray:
-    return sample.in_chunks(lambda part: terms(gather_windows(part.rows, part.ends, window)))
