@@ -1,10 +1,11 @@
 """Times the same many-seed training in smartnoise_jax, PyTorch and stock Flax, side by side.
 
-    python scripts/benchmark.py            # 25 seeds at 32 and 64 units
-    python scripts/benchmark.py --all      # also other seed counts, sizes and the autoencoder
+    python scripts/benchmark.py              # 25 seeds at 32 and 64 units
+    python scripts/benchmark.py --sizes      # other seed counts and sizes, and the autoencoder
+    python scripts/benchmark.py --models     # the other models, through sn.fit
 
-It uses a GPU where there is one, and needs only jax, flax, optax and torch. Every contender runs
-in fresh processes, so a whole command's time holds its imports and its compilation.
+All contenders use the device that JAX finds. Each runs in fresh processes, so a whole command's
+time holds its imports and its compilation.
 """
 
 import importlib
@@ -19,11 +20,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from absl import app, flags, logging
 
-from contenders.workload import Case
+from contenders.workload import PATH_MODELS, Case, Outcome
+from smartnoise_jax.limits import usable_cores
 
-ALL = flags.DEFINE_bool("all", False, "time every case, not only the two headline ones")
+SIZES = flags.DEFINE_bool("sizes", False, "time the LSTM at other sizes")
+MODELS = flags.DEFINE_bool("models", False, "time the other models")
 ONLY = flags.DEFINE_list("only", [], "time only the contenders whose names hold one of these")
 CASE = flags.DEFINE_multi_string("case", [], 'a case of your own, as JSON: {"hidden": 128}')
+CHECK = flags.DEFINE_bool("check", True, "first check that all train the same LSTM")
 WORKER = flags.DEFINE_string("worker", None, "internal: the work of one process")
 
 # The peers free and reallocate large buffers at each step. Telling glibc to keep that memory saves
@@ -31,14 +35,17 @@ WORKER = flags.DEFINE_string("worker", None, "internal: the work of one process"
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
 
 HEADLINE = [Case(hidden=32, steps=12, epochs=4), Case(hidden=64, steps=8, epochs=4)]
-OTHERS = [
-    Case(seeds=1, steps=50, epochs=2),
-    Case(seeds=200, hidden=32, steps=1, epochs=2),
-    Case(hidden=128, steps=2, epochs=2),
-    Case(window=10, steps=8, epochs=2),
-    Case(window=100, steps=1, epochs=2),
-    Case("autoencoder", steps=2, epochs=2),
+OTHER_SIZES = [
+    Case(seeds=1, steps=50),
+    Case(seeds=200, hidden=32, steps=2),
+    Case(hidden=128, steps=2),
+    Case(window=10, steps=12),
+    Case(window=100, steps=2),
+    Case("autoencoder", steps=3),
 ]
+OTHER_MODELS = [Case(name, 10, window=96, steps=16) for name in PATH_MODELS]
+OTHER_MODELS += [Case(name, 10, steps=16) for name in ("cnn", "gru")]
+GPU_STEPS = 80  # the epoch of a run on 20,480 windows, which is the default
 
 
 class Contender(NamedTuple):
@@ -46,48 +53,50 @@ class Contender(NamedTuple):
     module: str
     variant: str = "float32"
     per_core: bool = False  # one process a core, each with one thread and a share of the seeds
-    keeps_memory: bool = True  # runs under KEEP_MEMORY
 
 
 class Timing(NamedTuple):
-    windows_per_second: float  # after the first epoch, which holds the compilation
+    windows_per_second: float  # after the first round, which holds the compilation
     command_seconds: float
     peak_gigabytes: float  # of host memory, summed over the processes
-    loss: float
+    outcome: Outcome
 
 
-def contenders(on_gpu: bool) -> list[Contender]:
-    everywhere = [
-        Contender("ours", "ours", keeps_memory=False),
-        Contender("ours, no noise", "ours", "no_noise", keeps_memory=False),
-        Contender("PyTorch, seeds in turn, as installed", "pytorch", keeps_memory=False),
-        Contender("PyTorch, seeds in turn", "pytorch"),
-        Contender("stock Flax, vmapped", "stock_flax"),
-    ]
-    if on_gpu:
-        return [
-            *everywhere,
-            Contender("PyTorch, graphs and streams", "pytorch", "graphs"),
-            Contender("PyTorch bfloat16", "pytorch", "bfloat16"),
-        ]
-    return [
-        *everywhere,
-        Contender("PyTorch, a process a core", "pytorch", per_core=True),
-        Contender("PyTorch bfloat16, a process a core", "pytorch", "bfloat16", per_core=True),
-    ]
+def contenders(case: Case, device: str) -> list[Contender]:
+    peer = "pytorch" if case.is_lstm else "twins"
+    found = [Contender("Ours", "ours" if case.is_lstm else "our_fit", "auto")]
+    found += [Contender("Ours", "ours")] if case.is_lstm else []
+    found += [Contender("PyTorch, seeds in turn", peer)]
+    for precision in ("float32", "bfloat16"):
+        if device == "cpu":
+            found += [Contender("PyTorch, a process a core", peer, precision, per_core=True)]
+            continue
+        found += [Contender("PyTorch, a graph and a stream a seed", peer, f"graphs {precision}")]
+        if case.model == "classifier":
+            name = "PyTorch, seeds batched in one graph"
+            found += [Contender(name, peer, f"batched graphs {precision}")]
+    found += [Contender("Stock Flax, vmapped", "stock_flax")] if case.is_lstm else []
+    labels = {own: f"{own.name} {own.variant}" for own in found}
+    return [own for own in found if any(word in labels[own] for word in ONLY.value or [""])]
 
 
-def measure(contender: Contender, case: Case) -> Timing:
-    processes = min(os.cpu_count() or 1, case.seeds) if contender.per_core else 1
+def measure(contender: Contender, case: Case, device: str) -> Timing:
+    processes = min(usable_cores(), case.seeds) if contender.per_core else 1
     environment = {"OMP_NUM_THREADS": "1"} if processes > 1 else {}
-    environment |= KEEP_MEMORY if contender.keeps_memory else {}
+    environment |= {} if contender.name == "Ours" else KEEP_MEMORY
+    environment |= {"CUDA_VISIBLE_DEVICES": ""} if device == "cpu" else {}
     shares = np.array_split(np.arange(case.seeds), processes)
     start = time.perf_counter()
     reports = in_processes([[contender, case, share.tolist()] for share in shares], environment)
-    seconds = time.perf_counter() - start
+    seconds, outcome = time.perf_counter() - start, Outcome(*reports[0]["outcome"])
+    if outcome.device != device:
+        sys.exit(
+            f"{contender.name} ran on the {outcome.device} and JAX has the {device}. Install a "
+            "PyTorch that can use it, or set JAX_PLATFORMS=cpu."
+        )
     epoch = max(report["epoch_seconds"] for report in reports)
     memory = sum(report["peak_bytes"] for report in reports)
-    return Timing(case.seeds * case.windows / epoch, seconds, memory / 1e9, reports[0]["loss"])
+    return Timing(case.seeds * case.windows / epoch, seconds, memory / 1e9, outcome)
 
 
 def in_processes(tasks: list[Any], environment: dict[str, str]) -> list[dict[str, Any]]:
@@ -101,79 +110,72 @@ def in_processes(tasks: list[Any], environment: dict[str, str]) -> list[dict[str
 
 
 def work(contender: Contender, case: Case, seeds: list[int]) -> dict[str, Any]:
-    module = importlib.import_module(f"contenders.{contender.module}")
-    rounds = [
-        (time.perf_counter(), *done) for done in module.epochs(case, seeds, contender.variant)
-    ]
-    marks, trained, losses = zip(*rounds, strict=True)
+    rounds: list[tuple[float, float]] = []
+    outcome = importlib.import_module(f"contenders.{contender.module}").train(
+        case, seeds, contender.variant, lambda epochs: rounds.append((time.perf_counter(), epochs))
+    )
+    marks, trained = zip(*rounds, strict=True)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return {
         "epoch_seconds": (marks[-1] - marks[0]) * len(seeds) / sum(trained[1:]),
-        "loss": losses[-1]() if case.sd == 0 else 0.0,
+        "outcome": outcome,
         "peak_bytes": peak * (1 if sys.platform == "darwin" else 1024),
     }
 
 
-def matrix_rate() -> dict[str, Any]:
-    """The best float32 rate of large square products on all cores, or on the GPU."""
+def machine() -> dict[str, Any]:
     import jax
 
-    jax.config.update("jax_num_cpu_devices", os.cpu_count())
-    on_gpu, rates = jax.default_backend() != "cpu", []
-    product = jax.pmap(lambda a: jax.numpy.matmul(a, a, precision="highest"))
-    for size in (8192,) if on_gpu else (1024, 2048):
-        a = product(np.zeros((jax.local_device_count(), size, size), np.float32)) + 1
-        for _ in range(10):
-            start = time.perf_counter()
-            product(a).block_until_ready()
-            rates.append(2 * len(a) * size**3 / (time.perf_counter() - start))
-    return {"flops": max(rates), "on_gpu": on_gpu, "device": jax.devices()[0].device_kind}
+    return {"device": jax.default_backend(), "kind": jax.devices()[0].device_kind}
 
 
-def check_losses(chosen: list[Contender], model: str) -> None:
+def check_losses(model: str, device: str) -> None:
     """From the same weights, five steps without noise must reach the same loss."""
-    case = Case(model, seeds=1, hidden=32, steps=1, epochs=5, sd=0.0)
-    distinct = {(c.module, c.variant): c for c in chosen if c.variant in ("float32", "graphs")}
-    losses = {contender.name: measure(contender, case).loss for contender in distinct.values()}
-    print(f"{model} losses after five steps:", {k: round(v, 6) for k, v in losses.items()})
-    if np.ptp(list(losses.values())) > 1e-4:
+    case, losses = Case(model, seeds=1, hidden=32, steps=1, epochs=5, sd=0.0), {}
+    for contender in {(own.module, own.variant): own for own in contenders(case, device)}.values():
+        outcome = measure(contender, case, device).outcome
+        losses[f"{contender.name} in {outcome.precision}"] = round(outcome.check, 5)
+    print(f"The {model}'s losses after five steps: {losses}")
+    exact = [loss for name, loss in losses.items() if name.endswith("float32")] or [0.0]
+    if np.ptp(exact) > 1e-4 or np.ptp(list(losses.values())) > 2e-3:
         sys.exit("The contenders do not train the same model.")
+
+
+def show(case: Case, device: str) -> None:
+    print(f"\n{case}\n\n| Contender | Precision | Windows/s | Ours is | Command, s | Peak GB |")
+    print("|---|---|---|---|---|---|")
+    timings: list[Timing] = []
+    for contender in contenders(case, device):
+        timings.append(measure(contender, case, device))
+        rate, seconds, memory, outcome = timings[-1]
+        print(
+            f"| {contender.name} | {outcome.precision} | {rate:,.0f} "
+            f"| {timings[0].windows_per_second / rate:.2f}x | {seconds:.0f} | {memory:.1f} |",
+            flush=True,
+        )
+    # Flax's GRU has one bias where PyTorch's has two.
+    weights = [] if case.is_lstm else [own.outcome.check for own in timings]
+    if weights and np.ptp(weights) > 0.02 * weights[0]:
+        sys.exit(f"The twins differ in their numbers of weights: {weights}.")
 
 
 def main(_: list[str]) -> None:
     logging.set_verbosity(logging.WARNING)
     if WORKER.value:
         task = json.loads(WORKER.value)
-        report = work(Contender(*task[0]), Case(*task[1]), task[2]) if task else matrix_rate()
+        report = work(Contender(*task[0]), Case(*task[1]), task[2]) if task else machine()
         print(json.dumps(report))
         return
-    (machine,) = in_processes([None], {})
-    print(f"{machine['device']}, {os.cpu_count()} cores: {machine['flops'] / 1e9:,.0f} GFLOP/s")
-    cases = [Case(**json.loads(text)) for text in CASE.value] or HEADLINE + OTHERS * ALL.value
-    chosen = [
-        contender
-        for contender in contenders(machine["on_gpu"])
-        if any(word in contender.name for word in ONLY.value or [""])
-    ]
-    for model in sorted({case.model for case in cases}):
-        check_losses(chosen, model)
+    (found,) = in_processes([None], {})
+    device = found["device"]
+    print(f"{found['kind']}, {usable_cores()} cores")
+    cases = [*(OTHER_SIZES if SIZES.value else []), *(OTHER_MODELS if MODELS.value else [])]
+    cases = [own if device == "cpu" else own._replace(steps=GPU_STEPS) for own in cases or HEADLINE]
+    cases = [Case(**json.loads(text)) for text in CASE.value] or cases
+    for model in sorted({case.model for case in cases if case.is_lstm and CHECK.value}):
+        check_losses(model, device)
     for case in cases:
-        print(
-            f"\n{case}\n\n| Contender | Windows/s | Ours is | Command, s | Peak GB | Matrix rate |"
-        )
-        print("|---|---|---|---|---|---|")
-        timings: list[Timing] = []
-        for contender in chosen:
-            if contender.variant == "no_noise" and case in OTHERS:
-                continue
-            timings.append(measure(contender, case))
-            rate, seconds, memory, _loss = timings[-1]
-            print(
-                f"| {contender.name} | {rate:,.0f} | {timings[0].windows_per_second / rate:.2f}x "
-                f"| {seconds:.0f} | {memory:.1f} "
-                f"| {rate * case.flops_per_window / machine['flops']:.0%} |",
-                flush=True,
-            )
+        show(case, device)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from smartnoise_jax.experiment.jobs import jobs_of
 from smartnoise_jax.experiment.predict import default_arm, forecast_table
 from smartnoise_jax.experiment.store.saved_run import Run, load_run
 from smartnoise_jax.progress import Progress
+from smartnoise_jax.training.hardware import warn_of_idle_gpu
 
 
 @jax.enable_x64(False)
@@ -66,6 +67,7 @@ def run(
         config = config if isinstance(config, Config) else load_config(config)
         config = updated(config, settings or {})
         agree_on_set_up(config, arms or {})
+        warn_of_idle_gpu()
         folders = run_experiment(
             config,
             data,

@@ -1,5 +1,5 @@
-"""The same training in each framework. Each module has `epochs(case, seeds, variant)`.
+"""The same training in each framework. Each module has `train(case, seeds, variant, mark)`.
 
-It yields after each round of training: how many seeds did an epoch in it, and a function that
-gives seed 0's loss on the first batch.
+It calls `mark(epochs)` after each round of training, with how many epochs of one seed the round
+held, and returns a `workload.Outcome`.
 """

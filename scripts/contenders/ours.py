@@ -1,9 +1,6 @@
 """smartnoise_jax's own trainer and models, as `smartnoise run` uses them."""
 
-import importlib.util
-import sys
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -11,35 +8,45 @@ import numpy as np
 import optax
 
 from contenders import workload
-from contenders.workload import Case, Round
-
-# The checkout's package, without its __init__, so that jax, flax and optax are all it needs.
-_SPEC = importlib.util.spec_from_file_location(
-    "smartnoise_jax", Path(__file__).parents[2] / "smartnoise_jax" / "__init__.py"
-)
-assert _SPEC
-sys.modules.setdefault("smartnoise_jax", importlib.util.module_from_spec(_SPEC))
-
-from smartnoise_jax.augment.noise import fit_noise  # noqa: E402
-from smartnoise_jax.core.devices import share, use_all_cores  # noqa: E402
-from smartnoise_jax.models.lstm import LSTM  # noqa: E402
-from smartnoise_jax.training.examples import Batch, Examples, Member, subset  # noqa: E402
-from smartnoise_jax.training.loop import Trainer  # noqa: E402
-from smartnoise_jax.training.trainer import Learner, Plan, State  # noqa: E402
+from contenders.workload import Case, Mark, Outcome
+from smartnoise_jax.augment.noise import fit_noise
+from smartnoise_jax.core.devices import share, use_all_cores
+from smartnoise_jax.models.lstm import LSTM
+from smartnoise_jax.training.examples import Batch, Examples, Member, subset
+from smartnoise_jax.training.hardware import precision_of
+from smartnoise_jax.training.loop import Trainer
+from smartnoise_jax.training.trainer import Learner, Plan, State
 
 
-def epochs(case: Case, seeds: Sequence[int], variant: str) -> Iterator[Round]:
+def train(case: Case, seeds: Sequence[int], variant: str, mark: Mark) -> Outcome:
+    """The variant is a value of `train.precision`."""
     use_all_cores()
-    jax.config.update("jax_default_matmul_precision", "float32")
+    trainer, members, examples = set_up(case, seeds, precision_of(variant))
+    examples = share(examples)
+    states = trainer.epochs(
+        members._replace(setting={}), examples, trainer.start(members, examples)
+    )
+    state = next(states)
+    for latest in states:
+        mark((latest.epoch - state.epoch).sum())
+        state = latest
+    return Outcome(
+        jax.default_backend(), trainer.plan.precision, float(state.curves["validation"][0, -1])
+    )
+
+
+def set_up(case: Case, seeds: Sequence[int], precision: str) -> tuple[Trainer, Member, Examples]:
     rebuilds = case.model == "autoencoder"
     model = LSTM((), case.hidden, workload.LAYERS, workload.CODE if rebuilds else 0)
     error = _squared_error if rebuilds else optax.sigmoid_binary_cross_entropy
     rows, ends, labels = workload.data(case)
-    x = workload.windows(case)
-    everything, one = subset([np.arange(len(ends))]), subset([np.arange(1)])
-    noise = fit_noise(x, "paper", case.sd, workload.ALPHA, workload.BETA)
+    everything = subset([np.arange(len(ends))])
+    scored = subset([np.arange(1 if case.sd else workload.BATCH)])  # only the check needs a loss
+    noise = fit_noise(workload.windows(case), "paper", case.sd, workload.ALPHA, workload.BETA)
     target = None if rebuilds else labels
-    examples = Examples(rows, ends, target, 0 * labels, everything, {"validation": one}, one, noise)
+    examples = Examples(
+        rows, ends, target, 0 * labels, everything, {"validation": scored}, scored, noise
+    )
 
     def loss(params: Any, _: Any, batch: Batch, key: Any = None) -> Any:
         return error(model.apply({"params": params}, batch.inputs), batch.target)  # type: ignore
@@ -52,22 +59,13 @@ def epochs(case: Case, seeds: Sequence[int], variant: str) -> Iterator[Round]:
         lambda key, member, batch: member.setting,
         loss,
         lambda _: optax.adam(workload.LEARNING_RATE),
-        None if variant == "no_noise" else augmenter,
+        augmenter,
     )
-    trainer = Trainer(learner, Plan(case.window, case.epochs, case.epochs, workload.BATCH))
+    plan = Plan(case.window, case.epochs, case.epochs, workload.BATCH, precision=precision)
+    plan = plan if case.sd else plan._replace(average_epochs=0)  # the check scores the last weights
     weights = jax.tree.map(lambda *w: np.stack(w), *(_weights(case, seed) for seed in seeds))
-    members, examples = Member(np.array(seeds), np.zeros(len(seeds), int), weights), share(examples)
-    state = trainer.start(members, examples)
-    states = trainer.epochs(members._replace(setting={}), examples, state)
-    next(states)
-    first = Batch(x[: workload.BATCH], (x if rebuilds else labels)[: workload.BATCH], None)  # type: ignore
-
-    def first_loss() -> float:
-        return float(loss(jax.tree.map(lambda w: w[0], state.params), None, first).mean())
-
-    for latest in states:
-        trained, state = (latest.epoch - state.epoch).sum(), latest
-        yield int(trained), first_loss
+    members = Member(np.array(seeds), np.zeros(len(seeds), int), weights)
+    return Trainer(learner, plan), members, examples
 
 
 def _squared_error(rebuilt: Any, windows: Any) -> Any:

@@ -1,12 +1,12 @@
 """PyTorch's nn.LSTM (oneDNN on a CPU, cuDNN on a GPU) with fused Adam."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
 from contenders import workload
-from contenders.workload import Case, Round
+from contenders.workload import Case, Mark, Outcome
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
@@ -39,47 +39,103 @@ class Network(torch.nn.Module):
         return torch.nn.functional.mse_loss(self.denses[1](steps).flip(0).float(), clean)
 
 
-def epochs(case: Case, seeds: Sequence[int], variant: str) -> Iterator[Round]:
-    """Variants: "float32", "bfloat16", and "graphs" (a CUDA graph and a stream for each seed)."""
-    torch.set_flush_denormal(True)
-    torch.backends.cudnn.allow_tf32 = False
+class Batched(torch.nn.Module):
+    """All seeds' classifiers at once, by batched products and CUDA's fused cell."""
+
+    def __init__(self, case: Case, seeds: Sequence[int]) -> None:
+        super().__init__()
+        by_seed = [workload.weights(case, seed) for seed in seeds]
+        self.kernels, self.biases = (
+            torch.nn.ParameterList(
+                torch.stack([torch.tensor(own[name][part]) for own in by_seed])
+                for name in by_seed[0]
+            )
+            for part in ("kernel", "bias")
+        )
+
+    def forward(self, inputs: Any, clean: Any, label: Any) -> Any:
+        """The sum of the seeds' mean losses. The seeds' batches lie end to end."""
+        *layers, (weights, shift) = zip(self.kernels, self.biases, strict=True)
+        (length, rows, _), (seeds, units, _) = inputs.shape, weights.shape
+        steps = inputs.unflatten(1, (seeds, -1)).transpose(0, 1)
+        for kernel, bias in layers:
+            driven = torch.baddbmm(bias[:, None], steps.flatten(1, 2), kernel[:, :-units])
+            on_hidden, outputs = kernel[:, -units:].to(driven.dtype), []
+            hidden = memory = driven.new_zeros(rows, units)
+            for drive in driven.unflatten(1, (length, -1)).transpose(0, 1).flatten(1, 2):
+                recurrent = (hidden.view(seeds, -1, units) @ on_hidden).flatten(0, 1)
+                hidden, memory, _ = torch.ops.aten._thnn_fused_lstm_cell(drive, recurrent, memory)
+                outputs.append(hidden.view(seeds, -1, units))
+            steps = torch.stack(outputs, dim=1)
+        logits = torch.baddbmm(shift[:, None], outputs[-1], weights).flatten().float()
+        return seeds * torch.nn.functional.binary_cross_entropy_with_logits(logits, label)
+
+
+def train(case: Case, seeds: Sequence[int], variant: str, mark: Mark) -> Outcome:
+    """The variant may hold "bfloat16", "graphs" (and a stream a model), and "batched"."""
     arrays = (workload.windows(case), workload.data(case)[2], *workload.noise_factors(case))
     x, labels, by_step, by_feature, amplitude = (torch.tensor(a, device=DEVICE) for a in arrays)
-    models = [Network(case, seed).to(DEVICE) for seed in seeds]
-    decay = torch.ones((), device=DEVICE)
+    together = len(seeds) if "batched" in variant else 1
+    models = [Batched(case, seeds)] if "batched" in variant else [Network(case, s) for s in seeds]
+
+    def arguments(index: Any, epoch: Any) -> tuple[Any, ...]:
+        clean = x[index].transpose(0, 1)
+        draws = torch.randn(clean.shape, device=DEVICE) @ by_step.mT
+        scale = amplitude[:, None] * workload.ALPHA**epoch
+        noise = torch.einsum("sbf,fts->tbf", draws, by_feature) * scale
+        return (clean + noise).contiguous(), clean, labels[index]
+
+    outcome = take_steps(case, models, arguments, variant, mark, together)
+    first = arguments(torch.arange(workload.BATCH).repeat(together), 0)
+    return outcome._replace(check=models[0](*first).item() / together)
+
+
+def take_steps(
+    case: Case,
+    models: Sequence[Any],
+    arguments: Callable[[Any, Any], tuple[Any, ...]],
+    variant: str,
+    mark: Mark,
+    together: int = 1,
+) -> Outcome:
+    """Trains models that give their loss at `arguments(index, epoch)`, and hold `together` seeds."""
+    torch.set_flush_denormal(True)
+    torch.backends.cuda.matmul.allow_tf32 = True  # as cuDNN does by default
+    epoch, is_bfloat16 = torch.zeros((), device=DEVICE), "bfloat16" in variant
 
     def stepper(model: Any) -> Callable[[Any], None]:
-        trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        trained = [own for own in model.to(DEVICE).parameters() if own.requires_grad]
         adam = torch.optim.Adam(
-            trained, workload.LEARNING_RATE, fused=True, capturable=variant == "graphs"
+            trained, workload.LEARNING_RATE, fused=True, capturable="graphs" in variant
         )
 
         def step(index: Any) -> None:
-            clean = x[index].transpose(0, 1)
-            draws = torch.randn(clean.shape, device=DEVICE) @ by_step.mT
-            noise = torch.einsum("sbf,fts->tbf", draws, by_feature) * (amplitude[:, None] * decay)
+            given = arguments(index, epoch)
             adam.zero_grad()
-            with torch.autocast(DEVICE, torch.bfloat16, enabled=variant == "bfloat16"):
-                loss = model((clean + noise).contiguous(), clean, labels[index])
+            with torch.autocast(DEVICE, torch.bfloat16, enabled=is_bfloat16, cache_enabled=False):
+                loss = model(*given)
             loss.backward()
             adam.step()
 
-        return _graphed(step) if variant == "graphs" else step
+        return _graphed(step) if "graphs" in variant else step
 
-    def first_loss() -> float:
-        clean = x[: workload.BATCH].transpose(0, 1)
-        return models[0](clean, clean, labels[: workload.BATCH]).item()
+    def batches() -> Any:
+        orders = torch.rand(together, case.windows, device=DEVICE).argsort()
+        return orders.view(together, case.steps, -1).transpose(0, 1).flatten(1)
 
     steps = [stepper(model) for model in models]
-    for epoch in range(case.epochs):
-        decay.fill_(workload.ALPHA**epoch)
-        orders = [torch.randperm(case.windows, device=DEVICE) for _ in steps]
-        for step, order in zip(steps, orders, strict=True):
-            for index in order.split(workload.BATCH):
-                step(index)
+    for _ in range(case.epochs):
+        orders = [batches() for _ in steps]
+        turns = [(model, number) for model in range(len(steps)) for number in range(case.steps)]
+        # Streams overlap only if all have work, whereas a CPU keeps one model in its cache.
+        for model, number in sorted(turns, key=lambda turn: turn["graphs" in variant]):
+            steps[model](orders[model][number])
         if DEVICE == "cuda":
             torch.cuda.synchronize()
-        yield len(seeds), first_loss
+        epoch += 1
+        mark(len(models) * together)
+    device, single = ("cpu", "float32") if DEVICE == "cpu" else ("gpu", "TF32")
+    return Outcome(device, "bfloat16" if is_bfloat16 else single, 0.0)
 
 
 def _graphed(step: Callable[[Any], None]) -> Callable[[Any], None]:

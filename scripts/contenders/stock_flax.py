@@ -1,6 +1,6 @@
 """Flax as its documentation suggests: nn.RNN, one jitted step, vmapped over the seeds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import flax.linen as nn
@@ -10,7 +10,7 @@ import numpy as np
 import optax
 
 from contenders import workload
-from contenders.workload import Case, Round
+from contenders.workload import Case, Mark, Outcome
 
 
 class Network(nn.Module):
@@ -30,8 +30,7 @@ class Network(nn.Module):
         return nn.Dense(x.shape[2], name="dense1")(stack(1, code))[:, ::-1]
 
 
-def epochs(case: Case, seeds: Sequence[int], variant: str) -> Iterator[Round]:
-    jax.config.update("jax_default_matmul_precision", "float32")
+def train(case: Case, seeds: Sequence[int], variant: str, mark: Mark) -> Outcome:
     model, adam = Network(case), optax.adam(workload.LEARNING_RATE)
     by_step, by_feature, amplitude = workload.noise_factors(case)
     x, labels = jnp.asarray(workload.windows(case)), jnp.asarray(workload.data(case)[2])
@@ -54,10 +53,6 @@ def epochs(case: Case, seeds: Sequence[int], variant: str) -> Iterator[Round]:
     params = jax.tree.map(lambda *w: jnp.stack(w), *(_weights(case, seed) for seed in seeds))
     moments, rng = jax.vmap(adam.init)(params), np.random.default_rng(0)
 
-    def first_loss() -> float:
-        batch = slice(workload.BATCH)
-        return float(loss(jax.tree.map(lambda w: w[0], params), x[batch], x[batch], labels[batch]))
-
     for epoch in range(case.epochs):
         order = np.stack([rng.permutation(case.windows) for _ in seeds])
         for number, index in enumerate(np.split(order, case.steps, axis=1), epoch * case.steps):
@@ -65,7 +60,11 @@ def epochs(case: Case, seeds: Sequence[int], variant: str) -> Iterator[Round]:
                 params, moments, np.array(seeds), index, (x, labels), number
             )
         jax.block_until_ready(params)
-        yield len(seeds), first_loss
+        mark(len(seeds))
+    batch = slice(workload.BATCH)
+    first = loss(jax.tree.map(lambda w: w[0], params), x[batch], x[batch], labels[batch])
+    device = jax.default_backend()
+    return Outcome(device, "float32" if device == "cpu" else "TF32", float(first))
 
 
 def _weights(case: Case, seed: int) -> dict[str, Any]:

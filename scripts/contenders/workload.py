@@ -9,11 +9,19 @@ from numpy.typing import NDArray
 FEATURES, LAYERS, CODE, BATCH = 16, 3, 16, 256
 LEARNING_RATE, ALPHA, BETA = 0.003, 0.99, 0.99
 
-Round = tuple[int, Callable[[], float]]
+PATH_MODELS, HORIZON = ("linear", "mlp", "patch"), 48
+
+Mark = Callable[[float], None]
+
+
+class Outcome(NamedTuple):
+    device: str  # "cpu" or "gpu"
+    precision: str
+    check: float  # the first seed's loss on the first batch; for a twin, its number of weights
 
 
 class Case(NamedTuple):
-    model: str = "classifier"  # or "autoencoder"
+    model: str = "classifier"  # or "autoencoder": LSTMs. Any other is a model's name in `sn.fit`
     seeds: int = 25
     hidden: int = 64
     window: int = 30
@@ -26,10 +34,8 @@ class Case(NamedTuple):
         return self.steps * BATCH
 
     @property
-    def flops_per_window(self) -> int:
-        """Matrix products of the LSTM layers: forward, and twice that backward."""
-        kernels = [w["kernel"].size for name, w in weights(self, 0).items() if "lstm" in name]
-        return 3 * 2 * self.window * sum(kernels)
+    def is_lstm(self) -> bool:
+        return self.model in ("classifier", "autoencoder")
 
 
 def data(case: Case) -> tuple[NDArray, NDArray, NDArray]:
@@ -44,6 +50,14 @@ def data(case: Case) -> tuple[NDArray, NDArray, NDArray]:
 def windows(case: Case) -> NDArray:
     rows, ends, _ = data(case)
     return rows[ends[:, None] + np.arange(1 - case.window, 1)]
+
+
+def examples(case: Case) -> tuple[NDArray, NDArray]:
+    """For a twin: windows, with the paths that follow them or with their labels."""
+    if case.model not in PATH_MODELS:
+        return windows(case), data(case)[2]
+    both = windows(case._replace(window=case.window + HORIZON))
+    return both[:, : case.window], both[:, case.window :]
 
 
 def noise_factors(case: Case) -> tuple[NDArray, NDArray, NDArray]:

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from smartnoise_jax.augment.augmentation import NO_TARGETS, Windows, allow_replace, on_inputs
+from smartnoise_jax.core.draws import normal
 from smartnoise_jax.core.linalg import HIGHEST, centre, covariance_factors, row_basis, row_factors
 
 Kind = Literal["paper", "joint", "white", "time", "feature"]
@@ -51,7 +52,7 @@ class Noise(NamedTuple):
         batch = jnp.asarray(batch)
         if batch.shape[-2:] != self.mean.shape:
             raise ValueError(f"The noise was fitted on {self.mean.shape}, got {batch.shape}.")
-        draws = jax.random.normal(key, (batch.size // self.mean.size, *self._white_shape))
+        draws = normal(key, (batch.size // self.mean.size, *self._white_shape), float)
         draws = draws.astype(self.mean.dtype)
         if self.protect is not None:
             draws = self._without_protected(draws, self.protect)

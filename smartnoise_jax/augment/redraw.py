@@ -16,6 +16,7 @@ from smartnoise_jax.augment.augmentation import (
     on_inputs,
 )
 from smartnoise_jax.augment.noise import fit_noise, fitted_numbers
+from smartnoise_jax.core.draws import normal
 from smartnoise_jax.core.linalg import HIGHEST
 
 
@@ -48,7 +49,7 @@ class Redraw(NamedTuple):
             raise ValueError(f"The noise was fitted on {self.mean.shape}, got {batch.shape}.")
         centred = batch.reshape(-1, self.mean.size) - self.mean.reshape(1, -1)
         free = centred - _product(_product(centred, self.protect.T), self.explained)
-        white = jax.random.normal(key, (len(centred), self.factor.shape[1]), centred.dtype)
+        white = normal(key, (len(centred), self.factor.shape[1]), centred.dtype)
         fresh = _product(white, self.factor.T)
         kept = jax.lax.rsqrt(1 + jnp.square(self.sd).astype(centred.dtype))
         return like(given, batch + (kept * (free + self.sd * fresh) - free).reshape(batch.shape))

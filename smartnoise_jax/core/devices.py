@@ -44,6 +44,10 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
+def mesh() -> Mesh:
+    return Mesh(np.array(jax.local_devices()), (DEVICE_AXIS,))
+
+
 def share(tree: Any) -> Any:
     """Puts `tree` on every local device. CPU devices all read the same memory.
 
@@ -57,8 +61,7 @@ def share(tree: Any) -> Any:
     >>> rows.shape, rows.devices() == set(jax.local_devices())
     ((100, 3), True)
     """
-    devices = jax.local_devices()
-    everywhere = NamedSharding(Mesh(np.array(devices), (DEVICE_AXIS,)), PartitionSpec())
+    devices, everywhere = jax.local_devices(), NamedSharding(mesh(), PartitionSpec())
 
     def place(leaf: Any) -> jax.Array:
         host = _aligned(np.asarray(leaf))

@@ -14,7 +14,7 @@ import numpy as np
 
 from smartnoise_jax.core import links
 from smartnoise_jax.core.devices import use_all_cores
-from smartnoise_jax.core.seeds import MemberMapper, concatenate, member_count, take
+from smartnoise_jax.core.seeds import Again, MemberMapper, concatenate, member_count, take
 from smartnoise_jax.errors import InputError
 
 T = TypeVar("T")
@@ -58,7 +58,7 @@ def join(coordinator: str, hosts: int, host: int, seconds: float = 300) -> None:
                 _group.links[0] = links.call(coordinator, host, hosts, seconds)
             elif hosts > 1:
                 _admit(coordinator, hosts, seconds)
-            _group.devices = tuple(_from_every_host(jax.local_device_count()))
+            _group.devices = tuple(from_every_host(jax.local_device_count()))
     except BaseException:
         _group = _Group()
         raise
@@ -92,7 +92,7 @@ def together() -> Iterator[None]:
 
 def agree(facts: Mapping[str, str]) -> None:
     """Stops every host, naming the first difference, unless all state the same facts."""
-    first, *others = _from_every_host(dict(facts))
+    first, *others = from_every_host(dict(facts))
     for host, own in enumerate(others, 1):
         for name in first | own:
             if first.get(name) != own.get(name):
@@ -104,15 +104,17 @@ def agree(facts: Mapping[str, str]) -> None:
                 )
 
 
-def across_hosts(mapper: MemberMapper, members: Any, shared: Any, per_device: int) -> Any:
+def across_hosts(
+    mapper: MemberMapper, members: Any, shared: Any, per_device: int, again: Again | None = None
+) -> Any:
     """The mapper's results, with the members divided among the hosts by their devices."""
     if host_count() == 1:
-        return mapper(members, shared, per_device)
+        return mapper(members, shared, per_device, again)
     ends = -(-np.cumsum([0, *_group.devices]) * member_count(members) // device_count())
     mine = np.arange(ends[_group.host], ends[_group.host + 1])
-    results = mapper(take(members, mine), shared, per_device) if len(mine) else None
+    results = mapper(take(members, mine), shared, per_device, again) if len(mine) else None
     # Only the leaves travel; each host knows the tree.
-    shares = _from_every_host(jax.tree.leaves(results))
+    shares = from_every_host(jax.tree.leaves(results))
     tree = jax.tree.structure(results if len(mine) else mapper.result_shapes(members, shared))
     return jax.tree.unflatten(tree, concatenate([share for share in shares if share]))
 
@@ -125,9 +127,9 @@ def from_primary(fn: Callable[[], T]) -> T:
     try:
         result = fn() if is_primary() else None
     except (InputError, OSError) as error:
-        _from_every_host([None, str(error), isinstance(error, InputError)])
+        from_every_host([None, str(error), isinstance(error, InputError)])
         _raise_on_all(error)
-    result, problem, is_bad_input = _from_every_host([result, None, False])[0]
+    result, problem, is_bad_input = from_every_host([result, None, False])[0]
     if problem is not None:
         _raise_on_all((InputError if is_bad_input else OSError)(problem))
     return cast(T, result)
@@ -155,7 +157,7 @@ def _admit(address: str, hosts: int, seconds: float) -> None:
     _fail(f"host {absent} did not join at {where} within {seconds:g} s.")
 
 
-def _from_every_host(value: Any) -> list[Any]:
+def from_every_host(value: Any) -> list[Any]:
     """Each host's value, by number. A message holds values by host, or else a problem's text."""
     if any(link.closed for link in _group.links.values()):
         raise HostLost("an earlier error has parted the hosts; call join again on each.")

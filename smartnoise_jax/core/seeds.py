@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
+from jax.sharding import NamedSharding, PartitionSpec
 
 from smartnoise_jax.core import devices
 
 if TYPE_CHECKING:
     from jaxtyping import PRNGKeyArray
+
+# From a group's results and the seconds that it has had, whether to call the function on them.
+Again = Callable[[Any, float], bool]
 
 
 class MemberMapper:
@@ -33,39 +38,69 @@ class MemberMapper:
     """
 
     def __init__(self, fn: Callable[[Any, Any], Any], vectorise: bool | None = None) -> None:
-        def device_share(members: Any, shared: Any) -> Any:
-            # A CPU core is fastest on one member at a time, whose weights stay in its cache.
-            if not devices.on_cpu() if vectorise is None else vectorise:
-                return jax.vmap(fn, (0, None))(members, shared)
-            return jax.lax.map(lambda member: fn(member, shared), members)
-
-        self._fn, self._devices = fn, jax.local_device_count()
-        self._mapped = jax.pmap(
-            device_share, devices.DEVICE_AXIS, in_axes=(0, None), devices=jax.local_devices()
+        self._fn, self._vectorise, mesh = jax.jit(fn, inline=True), vectorise, devices.mesh()
+        apart, alike = PartitionSpec(devices.DEVICE_AXIS), PartitionSpec()
+        self._devices, specs = mesh.size, (apart, apart, alike)
+        self._places = tuple(NamedSharding(mesh, spec) for spec in specs)
+        self._mapped = jax.jit(
+            jax.shard_map(
+                self.on_device, mesh=mesh, in_specs=specs, out_specs=apart, check_vma=False
+            )
         )
 
-    def __call__(self, members: Any, shared: Any = None, per_device: int = 1) -> Any:
-        """The results for all members, stacked on the host."""
-        return concatenate(list(self.groups(members, shared, per_device)))
+    def __call__(
+        self, members: Any, shared: Any = None, per_device: int = 1, again: Again | None = None
+    ) -> Any:
+        """The results for all members, stacked on the host.
+
+        If `fn` gives a member, `again` may keep a group on the devices for further calls.
+        """
+        return concatenate(list(self.groups(members, shared, per_device, again)))
+
+    def on_device(self, members: Any, is_real: Any, shared: Any) -> Any:
+        """What one device does with its share of a group."""
+        if not devices.on_cpu() if self._vectorise is None else self._vectorise:
+            return jax.vmap(self._fn, (0, None))(members, shared)
+
+        # A CPU core is fastest on one member at a time, whose weights stay in its cache.
+        def unless_padding(place: tuple[Any, Any]) -> Any:
+            shapes = self._fn.eval_shape(place[0], shared)
+            blank = jax.tree.map(jax.numpy.zeros_like, shapes)
+            return jax.lax.cond(place[1], self._fn, lambda *_: blank, place[0], shared)
+
+        return jax.lax.map(unless_padding, (members, is_real))
 
     def result_shapes(self, members: Any, shared: Any) -> Any:
         """One member's result, as shapes only."""
-        return jax.eval_shape(self._fn, take(members, 0), shared)
+        return self._fn.eval_shape(take(members, 0), shared)
 
-    def groups(self, members: Any, shared: Any, per_device: int) -> Iterator[Any]:
+    def compiled(self, members: Any, shared: Any, per_device: int) -> jax.stages.Compiled:
+        """The program that a call will run, and will not have to compile again."""
+        return self._mapped.lower(*self._placed(members, shared, per_device, 0)).compile()
+
+    def groups(
+        self, members: Any, shared: Any, per_device: int, again: Again | None = None
+    ) -> Iterator[Any]:
         """The results, a group at a time."""
         count, size = member_count(members), self._devices * per_device
         running = None
         for first in range(0, count, size):
-            # The last member fills the places that are left over.
-            places = np.minimum(first + np.arange(size), count - 1).reshape(self._devices, -1)
+            group, *rest = self._placed(members, shared, per_device, first)
+            began, group = time.monotonic(), self._mapped(group, *rest)
+            while again and again(group, time.monotonic() - began):
+                group = self._mapped(group, *rest)
             # Starting a group before collecting the previous one keeps the devices busy.
-            started = self._mapped(take(members, places), shared), min(size, count - first)
             if running:
                 yield _collect(*running)
-            running = started
+            running = group, min(size, count - first)
         if running:
             yield _collect(*running)
+
+    def _placed(self, members: Any, shared: Any, per_device: int, first: int) -> Any:
+        # The last member fills the places that are left over.
+        places, last = first + np.arange(self._devices * per_device), member_count(members) - 1
+        group = take(members, np.minimum(places, last))
+        return jax.device_put((group, places <= last, shared), self._places)
 
 
 def map_seeds(fn: Callable[[PRNGKeyArray], Any], count: int) -> Any:
@@ -105,7 +140,4 @@ def concatenate(groups: list[Any]) -> Any:
 
 
 def _collect(results: Any, count: int) -> Any:
-    def unfold(leaf: Any) -> Any:
-        return leaf.reshape(leaf.shape[0] * leaf.shape[1], *leaf.shape[2:])[:count]
-
-    return jax.tree.map(unfold, jax.device_get(results))
+    return take(jax.device_get(results), slice(count))

@@ -72,7 +72,7 @@ def run_experiment(
         runner = Runner(variant, table, arms[number], own_arms)
         digests = own_arm_digests(runner)
         recorded = variant if number else config
-        record = run_folder.new_record(recorded, table_hash, is_null, digests)
+        record = run_folder.new_record(recorded, table_hash, is_null, digests, runner.hardware())
         root = root or Path(from_primary(lambda: str(run_folder.default_folder(record))))
         folder = root / names[number]
 

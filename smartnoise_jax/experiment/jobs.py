@@ -15,6 +15,7 @@ from smartnoise_jax.experiment.grid import Setting, distinct, only, settings_of,
 from smartnoise_jax.models.model import Model, options_of
 from smartnoise_jax.models.parts import Shape
 from smartnoise_jax.training.encoder import Encoder
+from smartnoise_jax.training.hardware import precision_of
 from smartnoise_jax.training.recipe import OFFSET, RATE, STRENGTH, Recipe
 from smartnoise_jax.training.trainer import Plan
 
@@ -63,12 +64,17 @@ def jobs_of(name: str, arm: Arm, config: Config, is_given: bool = False) -> list
                 view._replace(keeps_columns=task.has_paths),
                 is_given or not _is_built_in(arm, own),
                 own.seeds,
-                Plan(own.window, **{key: getattr(own.train, key) for key in Plan._fields[1:]}),
+                _plan(own),
                 [_numbers(arm, own, setting, max(strengths)) for setting in chosen.values()],
                 _recipe_maker(arm, own) if isinstance(arm, Network) else None,
             )
         )
     return jobs
+
+
+def _plan(config: Config) -> Plan:
+    plan = Plan(config.window, **{key: getattr(config.train, key) for key in Plan._fields[1:]})
+    return plan._replace(precision=precision_of(plan.precision))
 
 
 def _strengths(arm: Arm, tune: Tune) -> tuple[float, ...]:

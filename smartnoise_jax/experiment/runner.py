@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from smartnoise_jax.core.hosts import from_primary, is_primary
+from smartnoise_jax.core.hosts import from_every_host, from_primary, is_primary
 from smartnoise_jax.core.seeds import take
 from smartnoise_jax.core.windows import gathered
 from smartnoise_jax.data.table import Table
@@ -27,9 +27,11 @@ from smartnoise_jax.experiment.jobs import Job, jobs_of, task_of
 from smartnoise_jax.experiment.networks import NetworkJob
 from smartnoise_jax.experiment.paths import glance, path_facts
 from smartnoise_jax.experiment.store.checkpoint import Arrays, Checkpoint, restore
+from smartnoise_jax.experiment.store.schema import Hardware
 from smartnoise_jax.interrupts import saving
 from smartnoise_jax.progress import Progress
 from smartnoise_jax.tasks.yardstick import Fitting
+from smartnoise_jax.training.hardware import device_name
 from smartnoise_jax.training.memory import needs_of
 from smartnoise_jax.training.recipe import STRENGTH, Recipe
 from smartnoise_jax.training.trainer import share_done
@@ -87,6 +89,13 @@ class Runner:
 
     def recipe(self, job: Job) -> Recipe:
         return job.recipe(len(self.feature_names), self.outputs)
+
+    def hardware(self) -> list[Hardware]:
+        """What the networks train on, over all hosts."""
+        precisions = {job.plan.precision for job in self.jobs if isinstance(job.arm, Network)}
+        own = [[device_name(), precision] for precision in precisions]
+        used = {tuple(pair) for pairs in from_every_host(own) for pair in pairs}
+        return [Hardware(device=device, precision=precision) for device, precision in sorted(used)]
 
     def run(self, folder: Path, progress: Progress, checkpoint_seconds: float) -> None:
         costs = np.array([_cost(job) for job in self.jobs], float)

@@ -14,7 +14,9 @@ def dropped(module: nn.Module, x: Array, rate: ArrayLike | None, mask: Shape = (
     """nn.Dropout needs a fixed rate; a traced one lets all rates share a compilation."""
     if rate is None:
         return x
-    kept = jax.random.bernoulli(module.make_rng("dropout"), 1 - rate, mask or x.shape)
+    shape = mask or x.shape  # drawn along one axis, which compiles several times as fast
+    kept = jax.random.bernoulli(module.make_rng("dropout"), 1 - rate, (math.prod(shape),))
+    kept = kept.reshape(shape)
     return jnp.where(kept, x / (1 - rate), 0)
 
 

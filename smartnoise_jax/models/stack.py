@@ -1,7 +1,7 @@
 """Models that are a stack of one kind of layer over time."""
 
-from collections.abc import Callable
-from typing import ClassVar, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, TypeAlias
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -19,13 +19,15 @@ class Stack(nn.Module):
     layer: Callable[[int, int], Layer]
     hidden: int
     layers: int
-    ends_with_norm: bool = False
+    ends_with_norm: bool
+    through: Callable[[Sequence[Any], Steps], Steps]
 
     @nn.compact
     def __call__(self, steps: Steps, dropout: ArrayLike | None = None) -> Steps:
-        # The mask is the same at every step, as is usual for recurrent layers.
-        for depth in range(self.layers):
-            steps = self.layer(self.hidden, depth)(dropped(self, steps, dropout, steps[:1].shape))
+        layers = [self.layer(self.hidden, depth) for depth in range(self.layers)]
+        for unbroken in [layers] if dropout is None else [[layer] for layer in layers]:
+            # The mask is the same at every step, as is usual for recurrent layers.
+            steps = self.through(unbroken, dropped(self, steps, dropout, steps[:1].shape))
         if self.ends_with_norm:
             steps = nn.LayerNorm(name="LayerNorm_0")(steps)
         return dropped(self, steps, dropout, steps[:1].shape)
@@ -47,11 +49,18 @@ class Stacked(nn.Module):
     def layer(hidden: int, depth: int) -> Layer:
         raise NotImplementedError
 
+    @staticmethod
+    def through(layers: Sequence[Any], steps: Steps) -> Steps:
+        """Runs layers that have no dropout between them."""
+        for layer in layers:
+            steps = layer(steps)
+        return steps
+
     @nn.compact
     def __call__(
         self, windows: Float[Array, "batch time feature"], dropout: ArrayLike | None = None
     ) -> Float[Array, "batch ..."]:
-        size = (self.layer, self.hidden, self.layers, self.ends_with_norm)
+        size = (self.layer, self.hidden, self.layers, self.ends_with_norm, self.through)
         steps = Stack(*size, name="Stack_0")(windows.swapaxes(0, 1), dropout)
         if not self.code:
             return head(steps[-1], self.outputs, "Dense_0")

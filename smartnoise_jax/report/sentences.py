@@ -140,12 +140,14 @@ def outline(run: Run) -> str:
     targets = data["targets"]
     what = f"{label.kind} of {targets[0] if len(targets) == 1 else counted(len(targets), 'column')}"
     what = label.kind if run.task.rebuilds else f"{what}, {counted(label.horizon, 'step')} ahead"
+    used = [f"{own['device']} in {own['precision']}" for own in run.results.get("hardware", [])]
     first = f"steps {first}" if data["counts_steps"] else first
     sizes = [counted(run.results["seeds"], "seed"), counted(len(data["folds"]), "fold")]
     return (
         f"On {data['source']}: {counted(len(data['symbols']), 'symbol')}, {first} to {last}. "
         f"Label: {what}. {', '.join(sizes)}, "
         f"{counted(data['windows']['test']['scored'], 'test window')}."
+        + (f" Trained on: {listing(used)}." if used else "")
     )
 
 

@@ -81,7 +81,7 @@ def map_subset(
         shape = of_chunk.eval_shape(index[0]).shape[1:]
         values = jax.lax.fori_loop(
             0,
-            -(-part.size[fold] // size),
+            backend.rounds(-(-part.size[fold] // size), len(index)),
             lambda chunk, values: values.at[chunk].set(of_chunk(index[chunk])),
             jnp.zeros((*index.shape, *shape)),
         )

@@ -26,6 +26,7 @@ from smartnoise_jax.tasks import Task, task_named
 from smartnoise_jax.training.arrays import Prepared, prepare
 from smartnoise_jax.training.examples import CURVE_EXAMPLES, Examples, subset
 from smartnoise_jax.training.fitted import Fitted, examples_of
+from smartnoise_jax.training.hardware import precision_of, warn_of_idle_gpu
 from smartnoise_jax.training.loop import Trainer
 from smartnoise_jax.training.memory import needs_of
 from smartnoise_jax.training.recipe import (
@@ -58,6 +59,7 @@ def fit(
     patience: int | None = None,
     batch_size: int | None = None,
     learning_rate: float = 0.001,
+    precision: str = "auto",
     continues: bool | None = None,
     normalise: bool | None = None,
     options: dict[str, Any] | None = None,
@@ -87,6 +89,8 @@ def fit(
         patience: How many without a better validation loss stop a seed; by default a fifth.
         batch_size: By default 128, and less for under 512 examples.
         learning_rate: Adam's.
+        precision: "auto" and "bfloat16" let products in training round their operands, on a device
+            that has bfloat16. "float32" does not. Forecasts are always computed in float32.
         continues: Whether y is the path of x's first features. By default it is if it has as many
             as x, and most have about the same mean and spread.
         normalise: Whether the model sees each window by its own mean and spread. By default a
@@ -104,7 +108,8 @@ def fit(
     """
     with contextlib.suppress(RuntimeError):  # JAX has started, and keeps the devices it has
         use_all_cores()
-    task = task_named(task)
+    warn_of_idle_gpu()
+    task, precision = task_named(task), precision_of(precision)
     _check_counts(seeds=seeds or 0, epochs=epochs, patience=patience, batch_size=batch_size)
     if not 0 < learning_rate < math.inf:
         raise InputError(f"learning_rate must be above 0, not {learning_rate!r}.")
@@ -121,7 +126,7 @@ def fit(
     given = _in_units(augment, data) if callable(augment) else augment
     recipe = Recipe(built, task, regulariser_of(given), (steps, features))
     tried = _strengths(strengths, recipe, isinstance(augment, str | Augmenter))
-    plan = _plan(data.trained, steps, epochs, patience, batch_size)
+    plan = _plan(data.trained, steps, epochs, patience, batch_size)._replace(precision=precision)
     members = members_of(seeds, [{STRENGTH: own, RATE: learning_rate} for own in tried])
     needs = needs_of(recipe, plan)
     needs.check_host(len(members.seed), 0, "seeds, or the model's size", "")

@@ -7,10 +7,11 @@ from typing import Any
 
 import jax
 import numpy as np
+import optax
 from numpy.typing import NDArray
 
 from smartnoise_jax.core.hosts import across_hosts
-from smartnoise_jax.core.seeds import MemberMapper, member_count, take
+from smartnoise_jax.core.seeds import Again, MemberMapper, member_count, take
 from smartnoise_jax.training import backend, trainer
 from smartnoise_jax.training.examples import Examples, Member
 from smartnoise_jax.training.trainer import Learner, Plan, State
@@ -44,8 +45,8 @@ class Trainer:
     def __init__(self, learner: Learner, plan: Plan, most_per_device: int = 256) -> None:
         self.plan, self._most_per_device = plan, most_per_device
         self._init = MemberMapper(functools.partial(trainer.init_state, learner, plan))
-        self._epoch = MemberMapper(
-            lambda pair, examples: trainer.train_epoch(learner, plan, pair[0], pair[1], examples)
+        self.epoch = functools.cache(
+            lambda cores: MemberMapper(functools.partial(_epoch_unless_done, learner, plan, cores))
         )
 
     def start(self, members: Member, examples: Examples) -> State:
@@ -55,25 +56,52 @@ class Trainer:
     def epochs(self, members: Member, examples: Examples, state: State) -> Iterator[State]:
         """Yields `state`, then the state after each round, until all members have finished.
 
-        In a round, members train for one epoch. Those that have finished cost no more time.
+        On a CPU, a round is one epoch, and members that have finished cost no more time. On an
+        accelerator, the states stay there for as many epochs as take a few seconds.
         """
-        count = member_count(members)
+        count, most_seconds = member_count(members), 0.0
+        mapper = self.epoch(backend.cores_per_member(count))
+
+        def again(group: tuple[State, Member], seconds: float) -> bool:
+            return seconds < most_seconds and not trainer.is_finished(self.plan, group[0]).all()
+
         yield state
         while len(active := np.flatnonzero(~trainer.is_finished(self.plan, state)[:count])):
             active = backend.this_round(active, state.epoch)
             pairs = take(state, active), take(members, active)
-            state = _with_members(state, active, self.map(self._epoch, pairs, examples, count))
+            state = _with_members(state, active, self.map(mapper, pairs, examples, count, again)[0])
             yield state
+            most_seconds = backend.seconds_of_round()
 
     def train(self, members: Member, examples: Examples) -> State:
         """The final state of every member."""
         states = self.epochs(members, examples, self.start(members, examples))
         return collections.deque(states, maxlen=1)[0]
 
-    def map(self, mapper: MemberMapper, members: Any, examples: Examples, total: int) -> Any:
+    def map(
+        self,
+        mapper: MemberMapper,
+        members: Any,
+        examples: Examples,
+        total: int,
+        again: Again | None = None,
+    ) -> Any:
         """Maps some of `total` members over all hosts and devices, in groups of a good size."""
-        sizes = member_count(members), total, examples.train.index.shape[1], self._most_per_device
-        return across_hosts(mapper, members, examples, backend.group_size(*sizes))
+        size = backend.group_size(
+            total,
+            examples.train.index.shape[1],
+            self._most_per_device,
+            functools.partial(mapper.compiled, members, examples),
+        )
+        return across_hosts(mapper, members, examples, size, again)
+
+
+def _epoch_unless_done(
+    learner: Learner, plan: Plan, cores: int, pair: tuple[State, Member], examples: Examples
+) -> tuple[State, Member]:
+    state, member = pair
+    later = trainer.train_epoch(learner, plan, state, member, examples, cores)
+    return optax.tree.where(trainer.is_finished(plan, state), state, later), member
 
 
 def _with_members(state: State, index: NDArray, new: State) -> State:

@@ -36,6 +36,7 @@ class Plan(NamedTuple):
     batch_size: int
     final_rate: float = 1.0  # the learning rate falls along a cosine to this share
     average_epochs: float = 1.0  # the memory of the averaged weights
+    precision: str = "float32"  # "bfloat16" lets products in training round their operands
 
 
 class State(NamedTuple):
@@ -87,10 +88,10 @@ def init_state(learner: Learner, plan: Plan, member: Member, examples: Examples)
 
 
 def train_epoch(
-    learner: Learner, plan: Plan, state: State, member: Member, examples: Examples
+    learner: Learner, plan: Plan, state: State, member: Member, examples: Examples, cores: int = 1
 ) -> State:
-    """One pass over the member's training windows, then validation."""
-    state = _take_steps(learner, plan, state, member, examples)
+    """One pass over the member's training windows, on so many CPU cores, then validation."""
+    state = _take_steps(learner, plan, state, member, examples, cores)
     losses = _score(learner, plan, state.averaged, member, examples)
     loss, epoch = losses["validation"], state.epoch + 1
     improved = loss < state.best_loss
@@ -114,7 +115,7 @@ def share_done(plan: Plan, state: State) -> float:
 
 
 def _take_steps(
-    learner: Learner, plan: Plan, state: State, member: Member, examples: Examples
+    learner: Learner, plan: Plan, state: State, member: Member, examples: Examples, cores: int
 ) -> State:
     count, index = examples.train.size[member.fold], examples.train.index[member.fold]
     steps = -(-count // plan.batch_size)
@@ -136,7 +137,8 @@ def _take_steps(
         key = _key(member, Purpose.LOSS, number)
 
         def gradient(at: Params, *_: Any) -> Params:
-            return _mean_gradient(learner, at, member, batch, key)
+            with jax.default_matmul_precision(plan.precision):
+                return _mean_gradient(learner, at, member, batch, key, cores)
 
         updates, optimizer_state = optimizer.update(
             gradient(params), optimizer_state, params, grad_fn=gradient
@@ -148,26 +150,25 @@ def _take_steps(
         averaged = optax.tree.add_scale(averaged, 1 / memory, optax.tree.sub(params, averaged))
         return params, optimizer_state, averaged
 
-    params, optimizer_state, averaged = jax.lax.fori_loop(
-        0, steps, step, (state.params, state.optimizer, state.averaged)
+    params, optimizer_state, averaged = backend.repeated(
+        step,
+        (state.params, state.optimizer, state.averaged),
+        steps,
+        -(-len(index) // plan.batch_size),
     )
     return state._replace(params=params, optimizer=optimizer_state, averaged=averaged)
 
 
 def _mean_gradient(
-    learner: Learner, params: Params, member: Member, batch: Batch, key: PRNGKeyArray
+    learner: Learner, params: Params, member: Member, batch: Batch, key: PRNGKeyArray, cores: int
 ) -> Params:
     if learner.batch_loss:
         return jax.grad(learner.batch_loss)(params, member, batch, key)
-    size = len(batch.inputs)
-    piece = backend.piece_size(size)
-    pieces = jax.tree.map(lambda leaf: leaf.reshape(-1, piece, *leaf.shape[1:]), batch)
-    inputs = (pieces, jax.random.split(key, size // piece))
 
-    def loss(at: Params, part: tuple[Batch, PRNGKeyArray]) -> Array:
-        return learner.loss(at, member, *part).sum() / size
+    def loss(at: Params, piece: Batch, key: PRNGKeyArray) -> Array:
+        return learner.loss(at, member, piece, key).sum() / len(batch.inputs)
 
-    return backend.summed_gradient(loss, params, inputs)
+    return backend.summed_gradient(loss, params, batch, key, cores)
 
 
 def _score(

@@ -29,7 +29,10 @@ def test_the_lstm_and_its_gradients_match_flax_also_under_vmap():
         return [jax.jit(jax.vmap(fn, (0, None, None)))(*arguments) for fn in (layer, both)]
 
     with jax.default_matmul_precision("float32"):
-        found, expected = values_and_gradients(lstm), values_and_gradients(flax_lstm)
+        found, expected = (
+            values_and_gradients(lambda k, b, s: lstm([(k, b)], s)),
+            values_and_gradients(flax_lstm),
+        )
     jax.tree.map(lambda *pair: np.testing.assert_allclose(*pair, atol=1e-4), found, expected)
 
 

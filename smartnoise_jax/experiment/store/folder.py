@@ -42,7 +42,7 @@ from smartnoise_jax.experiment.store.record import (
     shared_identity,
 )
 from smartnoise_jax.experiment.store.report_files import keep_report_files
-from smartnoise_jax.experiment.store.schema import Results
+from smartnoise_jax.experiment.store.schema import Hardware, Results
 
 _LIBRARIES = (
     *(PACKAGE, "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy"),
@@ -68,10 +68,16 @@ def library_versions() -> dict[str, str]:
     return {"python": platform.python_version(), **versions}
 
 
-def new_record(config: Config, table_hash: str, is_null: bool, own_arms: dict[str, str]) -> Record:
+def new_record(
+    config: Config,
+    table_hash: str,
+    is_null: bool,
+    own_arms: dict[str, str],
+    hardware: list[Hardware],
+) -> Record:
     record = Record(FORMAT_VERSION, table_hash, config, library_versions(), {}, is_null, own_arms)
     identity = digest([shared_identity(record), own_arms])
-    return msgspec.structs.replace(record, identity=identity)
+    return msgspec.structs.replace(record, identity=identity, hardware=hardware)
 
 
 def default_folder(record: Record) -> Path:
@@ -107,7 +113,10 @@ def copy_arms(source: Path, folder: Path, arms: Iterable[str]) -> None:
     # A source that is busy or unreadable only costs the training time.
     with contextlib.suppress(filelock.Timeout, InputError, PermissionError):
         theirs = read_record(source)
-        if differences(theirs, record) or theirs.versions != record.versions:
+        is_alike = theirs.versions == record.versions and all(
+            own in record.hardware for own in theirs.hardware
+        )
+        if differences(theirs, record) or not is_alike:
             return
         with _lock(source):
             if read_record(source).later_versions:
@@ -134,6 +143,7 @@ def finish(folder: Path, results: Results) -> None:
             "identity": record.identity,
             "versions": record.versions,
             "later_versions": record.later_versions,
+            "hardware": record.hardware,
             "checksums": {name: checksum(folder / name) for name in tables},
             "variants": earlier["variants"] if earlier.get("seeds") == results["seeds"] else [],
         },
@@ -162,14 +172,16 @@ def _record_for(folder: Path, asked: Record) -> Record:
         changes += [f"the arm {arm} differs" for arm in old | new if old.get(arm) != new.get(arm)]
     if changes:
         raise InputError(f"{folder} holds a different run ({'; '.join(changes[:3])}); {_ADVICE}")
+    if _readable_results(folder).get("seeds", 0) >= asked.config.seeds and not asked.own_arms:
+        asked = msgspec.structs.replace(asked, hardware=[])  # nothing is left to train
     return resumed(stored, asked)
 
 
 def _record_without_manifest(folder: Path, asked: Record) -> Record:
     results = _readable_results(folder)
     if results.get("identity") == asked.identity:
-        versions = {key: results[key] for key in ("versions", "later_versions")}
-        return resumed(msgspec.structs.replace(asked, **versions), asked)
+        history = {key: results[key] for key in ("versions", "later_versions", "hardware")}
+        return resumed(msgspec.structs.replace(asked, **history), asked)
     if (folder / MANIFEST).exists():
         raise Damaged(f"{folder / MANIFEST} is damaged, so this may be another run; {_ADVICE}")
     if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):

@@ -19,6 +19,7 @@ def upgraded(content: dict[str, Any]) -> dict[str, Any]:
     if content["format_version"] == 1 and "config" in content:
         # Format 1 always filled at the close, and always paired an index with its future.
         content["config"]["backtest"] |= {"fill": "close", "futures": True}
+        content["config"]["train"]["precision"] = "float32"
     elif content["format_version"] == 1:
         data = content["data"]
         data |= {"targets": [data["target"]], "outputs": [], "counts_steps": False}

@@ -8,6 +8,7 @@ import msgspec
 
 from smartnoise_jax.experiment.config import Config, flatten
 from smartnoise_jax.experiment.store.files import MANIFEST, read_json, reading
+from smartnoise_jax.experiment.store.schema import Hardware
 
 PACKAGE = "smartnoise_jax"
 
@@ -21,6 +22,7 @@ class Record(msgspec.Struct, frozen=True):
     is_null: bool = False
     own_arms: dict[str, str] = {}  # each one's digest
     identity: str = ""  # results.json repeats it. Format 1 has none
+    hardware: list[Hardware] = []  # all that its networks have been trained on
 
 
 def read_record(folder: Path) -> Record:
@@ -45,12 +47,15 @@ def differences(stored: Record, asked: Record) -> list[str]:
 
 
 def resumed(stored: Record, asked: Record) -> Record:
-    """`asked`, with every version that has had a hand in the stored work."""
+    """`asked`, with every version and device that has had a hand in the stored work."""
     later = dict(stored.later_versions)
     for name, version in asked.versions.items():
         if version not in (stored.versions.get(name), *later.get(name, ())):
             later[name] = [*later.get(name, ()), version]
-    return msgspec.structs.replace(asked, versions=stored.versions, later_versions=later)
+    hardware = stored.hardware + [own for own in asked.hardware if own not in stored.hardware]
+    return msgspec.structs.replace(
+        asked, versions=stored.versions, later_versions=later, hardware=hardware
+    )
 
 
 def digest(content: Any) -> str:

@@ -62,6 +62,11 @@ class DataEntry(TypedDict):
     folds: list[dict[str, str]]
 
 
+class Hardware(TypedDict):
+    device: str
+    precision: str
+
+
 class Results(TypedDict):
     format_version: int
     task: str
@@ -79,5 +84,6 @@ class Results(TypedDict):
     identity: NotRequired[str]
     versions: NotRequired[dict[str, str]]
     later_versions: NotRequired[dict[str, list[str]]]
+    hardware: NotRequired[list[Hardware]]
     checksums: NotRequired[dict[str, str]]
     variants: NotRequired[list[dict[str, Any]]]
