@@ -1,5 +1,6 @@
 """`smartnoise COMMAND`: picks the command's module, parses its flags and reports errors."""
 
+import gc
 import importlib
 import os
 import signal
@@ -53,6 +54,7 @@ def _program() -> None:
     from smartnoise_jax.limits import limit_thread_pools
 
     limit_thread_pools()
+    gc.set_threshold(100_000)  # imports and tracing make many objects, and little garbage
     main(sys.argv[1:])
 
 

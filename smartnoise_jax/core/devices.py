@@ -9,7 +9,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from smartnoise_jax.limits import usable_cores
 
-DEVICE_AXIS = "device"
+DEVICE_AXIS, TEAM_AXIS = "device", "team"
 _ALIGNMENT = 64  # XLA uses host memory in place only if it is aligned to this many bytes
 
 
@@ -44,8 +44,9 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
-def mesh() -> Mesh:
-    return Mesh(np.array(jax.local_devices()), (DEVICE_AXIS,))
+def mesh(team: int = 1) -> Mesh:
+    """The local devices, in teams of this size."""
+    return Mesh(np.array(jax.local_devices()).reshape(-1, team), (DEVICE_AXIS, TEAM_AXIS))
 
 
 def share(tree: Any) -> Any:

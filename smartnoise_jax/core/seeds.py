@@ -18,6 +18,11 @@ if TYPE_CHECKING:
 
 # From a group's results and the seconds that it has had, whether to call the function on them.
 Again = Callable[[Any, float], bool]
+# Or XLA ends a process that was suspended while one device of a team waited for another.
+_PATIENT = {
+    f"xla_cpu_collective_call_{limit}_seconds": 10**8
+    for limit in ("warn_stuck", "terminate_timeout")
+}
 
 
 class MemberMapper:
@@ -31,22 +36,24 @@ class MemberMapper:
         fn: A JAX function of one member and of what all members share. Both may be pytrees.
         vectorise: True runs a device's members at once, with `vmap`, and False one after another.
             By default it is False on a CPU only.
+        team: So many devices get each member, and may divide its work over `devices.TEAM_AXIS`.
 
     >>> mapper = MemberMapper(lambda factor, rows: factor * rows.sum())
     >>> mapper(np.array([1.0, 2.0, 3.0]), devices.share(np.ones(10))).tolist()
     [10.0, 20.0, 30.0]
     """
 
-    def __init__(self, fn: Callable[[Any, Any], Any], vectorise: bool | None = None) -> None:
-        self._fn, self._vectorise, mesh = jax.jit(fn, inline=True), vectorise, devices.mesh()
+    def __init__(
+        self, fn: Callable[[Any, Any], Any], vectorise: bool | None = None, team: int = 1
+    ) -> None:
+        self._fn, self._vectorise, mesh = jax.jit(fn, inline=True), vectorise, devices.mesh(team)
         apart, alike = PartitionSpec(devices.DEVICE_AXIS), PartitionSpec()
-        self._devices, specs = mesh.size, (apart, apart, alike)
+        self._devices, specs = mesh.size // team, (apart, apart, alike)
         self._places = tuple(NamedSharding(mesh, spec) for spec in specs)
-        self._mapped = jax.jit(
-            jax.shard_map(
-                self.on_device, mesh=mesh, in_specs=specs, out_specs=apart, check_vma=False
-            )
+        mapped = jax.shard_map(
+            self.on_device, mesh=mesh, in_specs=specs, out_specs=apart, check_vma=False
         )
+        self._mapped = jax.jit(mapped, compiler_options=_PATIENT if team > 1 else None)
 
     def __call__(
         self, members: Any, shared: Any = None, per_device: int = 1, again: Again | None = None

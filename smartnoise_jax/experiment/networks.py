@@ -34,6 +34,11 @@ class NetworkJob:
         self.examples = share(self._examples(evaluate))
         self.trainer = Trainer(self._learner, job.plan, most_per_device)
 
+    @jax.enable_x64(False)  # as in `run`, whose setting reaches no other thread
+    def compiled(self) -> "NetworkJob":
+        self.trainer.compile(self.members, self.examples)
+        return self
+
     def epochs(self, state: State | None) -> Iterator[State]:
         """Trains on from `state`, yielding the state after each epoch."""
         known = member_count(state) if state else 0

@@ -4,6 +4,7 @@ import functools
 import math
 import time
 from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,8 @@ from smartnoise_jax.training.recipe import STRENGTH, Recipe
 from smartnoise_jax.training.trainer import share_done
 
 _CELLS_AT_ONCE = 2_000_000
+_MOST_BYTES_AHEAD = 10**8  # of rows, which two jobs then hold at once
+_JOBS_IN_CACHES = 16
 _SIZES = "train.batch_size, window, model.hidden or model.layers"
 
 
@@ -74,6 +77,7 @@ class Runner:
         ]
         self.feature_names: list[str] = []
         self._latest: tuple[View | None, list[FoldInputs]] = (None, [])
+        self._ahead: dict[int, Future[NetworkJob]] = {}  # by the job's place
         self.outputs = self.inputs(self.jobs[0].view)[0].outputs
         self._most_per_device = self._check_networks()
 
@@ -100,23 +104,46 @@ class Runner:
     def run(self, folder: Path, progress: Progress, checkpoint_seconds: float) -> None:
         costs = np.array([_cost(job) for job in self.jobs], float)
         ends = np.cumsum(costs) / costs.sum()
-        for job, start, end in zip(self.jobs, ends - costs / costs.sum(), ends, strict=True):
+        with ThreadPoolExecutor(1) as compiler:
+            for place, job in enumerate(self.jobs):
 
-            def report(
-                share: float, job: Job = job, start: float = start, end: float = end
-            ) -> None:
-                progress(job.name, start + share * (end - start))
+                def report(share: float, job: Job = job, place: int = place) -> None:
+                    progress(job.name, ends[place] - (1 - share) * costs[place] / costs.sum())
 
-            report(0)
-            checkpoint = Checkpoint(folder, job.name, job.number)
-            if job.is_own and is_primary():
-                checkpoint.clear()
-            if isinstance(job.arm, Baseline):
-                from_primary(functools.partial(self._fit_baseline, job, checkpoint))
-            else:
-                self._train_networks(job, checkpoint, report, checkpoint_seconds)
+                report(0)
+                checkpoint = Checkpoint(folder, job.name, job.number)
+                if job.is_own and is_primary():
+                    checkpoint.clear()
+                if isinstance(job.arm, Baseline):
+                    self._compile_next(place, folder, compiler)
+                    from_primary(functools.partial(self._fit_baseline, job, checkpoint))
+                    continue
+                ready = self._ahead.pop(place).result() if place in self._ahead else None
+                self._compile_next(place, folder, compiler)
+                self._train_networks(job, ready, checkpoint, report, checkpoint_seconds)
                 # A job's programs hold hundreds of memory maps, and Linux allows 65,530.
-                jax.clear_caches()
+                if not self._ahead or place % _JOBS_IN_CACHES == _JOBS_IN_CACHES - 1:
+                    jax.clear_caches()
+
+    def _compile_next(self, now: int, folder: Path, compiler: ThreadPoolExecutor) -> None:
+        """Has the next networks compiled while this job runs, if they are new and need its data."""
+        for place, job in enumerate(self.jobs[now + 1 :], now + 1):
+            if self._ahead or job.view != self.jobs[now].view:
+                return
+            if isinstance(job.arm, Network):
+                is_begun = Checkpoint(folder, job.name, job.number).folder.exists()
+                if is_begun or job.is_own or job.arm.encoder:
+                    return
+                if (
+                    sum(own.windows.rows.nbytes for own in self.inputs(job.view))
+                    < _MOST_BYTES_AHEAD
+                ):
+                    self._ahead[place] = compiler.submit(self._networks(job).compiled)
+                return
+
+    def _networks(self, job: Job) -> NetworkJob:
+        most = self._most_per_device[job.name, job.number]
+        return NetworkJob(job, self.inputs(job.view), self._evaluate, most)
 
     def _fit_baseline(self, job: Job, checkpoint: Checkpoint) -> None:
         assert isinstance(job.arm, Baseline)
@@ -134,13 +161,17 @@ class Runner:
         checkpoint.save_results(_joined(by_fold))
 
     def _train_networks(
-        self, job: Job, checkpoint: Checkpoint, report: Callable[[float], None], seconds: float
+        self,
+        job: Job,
+        ready: NetworkJob | None,
+        checkpoint: Checkpoint,
+        report: Callable[[float], None],
+        seconds: float,
     ) -> None:
         seeds_done = from_primary(lambda: len(checkpoint.results().get("forecasts", ())))
         if seeds_done >= job.seeds:
             return
-        folds, most = self.inputs(job.view), self._most_per_device[job.name, job.number]
-        networks = NetworkJob(job, folds, self._evaluate, most)
+        folds, networks = self.inputs(job.view), ready or self._networks(job)
         saved, count = from_primary(checkpoint.load), len(networks.members.seed)
         state = on_disk = restore(saved, "state", networks.state_structure()) if saved else None
 
@@ -193,7 +224,7 @@ class Runner:
             recipe, members = self.recipe(job), job.seeds * len(job.settings) * len(folds)
             if job.is_own:
                 recipe.model.check(recipe.seen)
-            needs = needs_of(recipe, job.plan)
+            needs = needs_of(recipe, job.plan, max(len(fold.train) for fold in folds))
             most[job.name, job.number] = needs.most_per_device(_SIZES)
             advice = "seeds or the grid, or model.hidden", "evaluate.max_windows"
             needs.check_host(members, 4 * members * max(scored) + kept, *advice)

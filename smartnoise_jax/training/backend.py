@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 import optax
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, PRNGKeyArray
 from numpy.typing import NDArray
 
@@ -18,8 +19,9 @@ from smartnoise_jax.core.seeds import member_count, take
 # On a CPU, a call should hold about this many windows, so that its overhead does not count.
 _WINDOWS_PER_CALL = 10_000
 _PIECE = 32
-_MOST_CORES = 4  # for one member: each has its own copy of the gradient's program to compile
+_LEAST_PRODUCTS = 10**7  # for one core in a step; for fewer, meeting costs more than it saves
 _ROUND_SECONDS = 5.0
+COPIES_OF_STATE = 3  # on a device: going in, coming out, and the previous group's
 _USABLE = 0.8  # of an accelerator's free memory
 
 
@@ -46,7 +48,6 @@ def summed_gradient(
     params: Any,
     batch: Any,
     key: PRNGKeyArray,
-    cores: int,
 ) -> Any:
     """Of `loss(params, piece, key)`, summed over the batch's pieces, each with its own key."""
     if not devices.on_cpu() and not _draws(functools.partial(loss, params, batch), key):
@@ -56,18 +57,21 @@ def summed_gradient(
     pieces = pieces, jax.random.split(key, count)
     if not devices.on_cpu():
         return jax.grad(lambda at: jax.vmap(loss, (None, 0, 0))(at, *pieces).sum())(params)
-    gradient, total = jax.jit(jax.grad(loss)), optax.tree.zeros_like(params)
-    first, *others = np.array_split(np.arange(count), min(cores, count))
+    total = optax.tree.zeros_like(params)
+    if (team := jax.sharding.get_abstract_mesh().shape.get(devices.TEAM_AXIS, 1)) == 1:
 
-    def add(total: Any, piece: Any) -> tuple[Any, None]:
-        return optax.tree.add(total, gradient(params, *piece)), None
+        def add(total: Any, piece: Any) -> tuple[Any, None]:
+            return optax.tree.add(total, jax.grad(loss)(params, *piece)), None
 
-    # XLA runs loops that do not wait for each other on different cores. The sum keeps its order.
-    total = jax.lax.scan(add, total, take(pieces, slice(len(first))))[0]
-    for own in others:
-        slopes = jax.lax.map(lambda piece: gradient(params, *piece), take(pieces, own))
-        total = functools.reduce(optax.tree.add, (take(slopes, i) for i in range(len(own))), total)
-    return total
+        return jax.lax.scan(add, total, pieces)[0]
+    own = take(
+        pieces, jax.lax.axis_index(devices.TEAM_AXIS) * (count // team) + np.arange(count // team)
+    )
+    slopes = jax.lax.map(lambda piece: jax.grad(loss)(params, *piece), own)
+    flat, unflatten = ravel_pytree(total)
+    slopes = jax.vmap(lambda own: ravel_pytree(own)[0])(slopes)  # so that the team meets once
+    # Summed in the same order as by one core, so that the result is the same to the last bit.
+    return unflatten(sum(jax.lax.all_gather(slopes, devices.TEAM_AXIS, tiled=True), flat))
 
 
 def _draws(fn: Callable[[PRNGKeyArray], Any], key: PRNGKeyArray) -> bool:
@@ -81,19 +85,17 @@ def rounds(needed: Array, most: int) -> Any:
     return needed if devices.on_cpu() else most
 
 
-def repeated(step: Callable[[Array, Any], Any], state: Any, needed: Array, most: int) -> Any:
-    """The state after `step(number, state)` for each number below `needed`."""
-
-    def if_needed(number: Array, state: Any) -> Any:
-        return optax.tree.where(number < needed, step(number, state), state)
-
-    return jax.lax.fori_loop(
-        0, rounds(needed, most), step if devices.on_cpu() else if_needed, state
-    )
+def if_needed(is_needed: Array, new: Any, old: Any) -> Any:
+    """Undoes a step or an epoch that an accelerator took only to keep up with other members."""
+    return new if devices.on_cpu() else optax.tree.where(is_needed, new, old)
 
 
-def cores_per_member(members: int) -> int:
-    return min(max(device_count() // members, 1), _MOST_CORES) if devices.on_cpu() else 1
+def team_size(members: int, batch: int, products: int) -> int:
+    """How many CPU cores share each member's pieces, if a window takes so many multiplications."""
+    common = math.gcd(jax.local_device_count(), batch // piece_size(batch))
+    most = min(device_count() // members, batch * products // _LEAST_PRODUCTS, common)
+    sizes = [size for size in range(2, most + 1) if common % size == 0 and devices.on_cpu()]
+    return max(sizes, default=1)
 
 
 def seconds_of_round() -> float:
@@ -136,4 +138,4 @@ def accelerator_room() -> float | None:
 def working_bytes(program: jax.stages.Compiled) -> int:
     """Beside the shared data. The members that go in are no larger than those that come out."""
     figures: Any = program.memory_analysis()
-    return figures.temp_size_in_bytes + 3 * figures.output_size_in_bytes  # two groups are under way
+    return figures.temp_size_in_bytes + COPIES_OF_STATE * figures.output_size_in_bytes

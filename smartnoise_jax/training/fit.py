@@ -128,7 +128,7 @@ def fit(
     tried = _strengths(strengths, recipe, isinstance(augment, str | Augmenter))
     plan = _plan(data.trained, steps, epochs, patience, batch_size)._replace(precision=precision)
     members = members_of(seeds, [{STRENGTH: own, RATE: learning_rate} for own in tried])
-    needs = needs_of(recipe, plan)
+    needs = needs_of(recipe, plan, data.trained)
     needs.check_host(len(members.seed), 0, "seeds, or the model's size", "")
     trainer = Trainer(recipe.learner(), plan, needs.most_per_device("batch_size, or the model"))
 

@@ -45,9 +45,16 @@ class Trainer:
     def __init__(self, learner: Learner, plan: Plan, most_per_device: int = 256) -> None:
         self.plan, self._most_per_device = plan, most_per_device
         self._init = MemberMapper(functools.partial(trainer.init_state, learner, plan))
-        self.epoch = functools.cache(
-            lambda cores: MemberMapper(functools.partial(_epoch_unless_done, learner, plan, cores))
-        )
+        epoch = functools.partial(_epoch_unless_done, learner, plan)
+        self.epoch_mapper = functools.cache(lambda team: MemberMapper(epoch, team=team))
+
+    def compile(self, members: Member, examples: Examples) -> None:
+        """Spares `start` and `epochs` their compilation. Another thread may do this beforehand."""
+        count, shapes = member_count(members), self._init.result_shapes(members, examples)
+        state = jax.tree.map(lambda leaf: np.zeros((1, *leaf.shape), leaf.dtype), shapes)
+        pair = state, take(members, slice(1))
+        for mapper, given in (self._init, members), (self._epoch_mapper_for(count, state), pair):
+            mapper.compiled(given, examples, self._group_size(mapper, given, examples, count))
 
     def start(self, members: Member, examples: Examples) -> State:
         """The untrained state. `examples` should come from `share`."""
@@ -60,7 +67,7 @@ class Trainer:
         accelerator, the states stay there for as many epochs as take a few seconds.
         """
         count, most_seconds = member_count(members), 0.0
-        mapper = self.epoch(backend.cores_per_member(count))
+        mapper = self._epoch_mapper_for(count, state)
 
         def again(group: tuple[State, Member], seconds: float) -> bool:
             return seconds < most_seconds and not trainer.is_finished(self.plan, group[0]).all()
@@ -87,21 +94,27 @@ class Trainer:
         again: Again | None = None,
     ) -> Any:
         """Maps some of `total` members over all hosts and devices, in groups of a good size."""
-        size = backend.group_size(
-            total,
-            examples.train.index.shape[1],
-            self._most_per_device,
-            functools.partial(mapper.compiled, members, examples),
-        )
+        size = self._group_size(mapper, members, examples, total)
         return across_hosts(mapper, members, examples, size, again)
+
+    def _group_size(
+        self, mapper: MemberMapper, members: Any, examples: Examples, total: int
+    ) -> int:
+        compiled = functools.partial(mapper.compiled, members, examples)
+        windows = examples.train.index.shape[1]
+        return backend.group_size(total, windows, self._most_per_device, compiled)
+
+    def _epoch_mapper_for(self, count: int, state: State) -> MemberMapper:
+        products = self.plan.window * optax.tree.size(take(state.params, 0))  # if it is recurrent
+        return self.epoch_mapper(backend.team_size(count, self.plan.batch_size, products))
 
 
 def _epoch_unless_done(
-    learner: Learner, plan: Plan, cores: int, pair: tuple[State, Member], examples: Examples
+    learner: Learner, plan: Plan, pair: tuple[State, Member], examples: Examples
 ) -> tuple[State, Member]:
     state, member = pair
-    later = trainer.train_epoch(learner, plan, state, member, examples, cores)
-    return optax.tree.where(trainer.is_finished(plan, state), state, later), member
+    later = trainer.train_epoch(learner, plan, state, member, examples)
+    return backend.if_needed(~trainer.is_finished(plan, state), later, state), member
 
 
 def _with_members(state: State, index: NDArray, new: State) -> State:

@@ -13,6 +13,9 @@ from smartnoise_jax.training.recipe import Recipe, most_gathered
 from smartnoise_jax.training.trainer import Plan
 
 _FLOAT = 4
+# Over the bytes that the forward pass keeps of a window: what its gradient holds, and its score.
+_FOR_GRADIENTS, _FOR_SCORES = 1.3, 0.2
+_FOR_SHUFFLE = 12  # bytes a training window
 
 
 class Needs(NamedTuple):
@@ -20,14 +23,18 @@ class Needs(NamedTuple):
 
     state: int
     working: int
+    fitting: int  # of its augmentation, once for all members
+
+    @property
+    def on_device(self) -> int:
+        return self.working + backend.COPIES_OF_STATE * self.state
 
     def most_per_device(self, advice: str) -> int:
-        """How many members one device can train at once. `advice` names what to lower."""
-        stats = jax.local_devices()[0].memory_stats()
-        room = stats["bytes_limit"] / 2 if stats else free_memory() / jax.local_device_count()
-        if sum(self) > room:
-            raise _refusal("one network", sum(self), room, advice)
-        return int(room // sum(self))
+        """About how many members one device can train at once. `advice` names what to lower."""
+        room = backend.accelerator_room() or free_memory() / jax.local_device_count()
+        if (needed := self.on_device + self.fitting) > room:
+            raise _refusal("one network", needed, room, advice)
+        return int(room // self.on_device)
 
     def check_host(self, members: int, forecasts: int, on_states: str, on_forecasts: str) -> None:
         """Refuses so many members, beside so many numbers of forecasts."""
@@ -39,31 +46,34 @@ class Needs(NamedTuple):
             )
 
 
-def needs_of(recipe: Recipe, plan: Plan) -> Needs:
-    """From the shapes of the model's weights, and of what its gradient keeps of each window."""
+def needs_of(recipe: Recipe, plan: Plan, windows: int) -> Needs:
+    """From the shapes of the weights and of what the gradient keeps, for so many training windows."""
     variables, cells = recipe.model.variable_shapes(recipe.seen), math.prod(recipe.window)
 
     def kept_for_gradient(variables: Any, windows: Any) -> Any:
         def output(params: Any) -> Any:
             return recipe.model.apply({**variables, "params": params}, windows)[0]
 
-        return jax.vjp(output, variables.get("params", {}))
+        with jax.default_matmul_precision(plan.precision):
+            return jax.vjp(output, variables.get("params", {}))
 
     held = backend.windows_in_gradient(plan.batch_size)
-    windows = jax.ShapeDtypeStruct((held, *recipe.seen), jnp.float32)
-    activations = _numbers(jax.eval_shape(kept_for_gradient, variables, windows))
-    # Scoring takes more windows at once, but keeps far less of each.
-    activations = int(activations * max(2, backend.scoring_chunk(cells) / held / 2))
-    batches = 4 * plan.batch_size * (cells + math.prod(recipe.model.outputs))
+    piece = jax.ShapeDtypeStruct((held, *recipe.seen), jnp.float32)
+    kept, weights = _bytes(jax.eval_shape(kept_for_gradient, variables, piece)), _bytes(variables)
+    example = _FLOAT * (cells + math.prod(recipe.model.outputs))
+    training = _FOR_GRADIENTS * kept + 2 * weights + 4 * plan.batch_size * example
+    scoring = backend.scoring_chunk(cells) * (example + _FOR_SCORES * max(kept - weights, 0) / held)
     augmenter = recipe.regulariser.augmenter
     fitted_on = (max(most_gathered(cells), plan.batch_size), *recipe.window)
-    noise = 6 * augmenter.numbers(fitted_on) if augmenter else 0  # fitting holds several copies
-    state = 5 * _numbers(variables) + 3 * plan.epochs  # three copies, and Adam's two moments
-    return Needs(_FLOAT * state, _FLOAT * (activations + batches + noise))
+    return Needs(
+        state=5 * weights + 3 * _FLOAT * plan.epochs,  # three copies, and Adam's two moments
+        working=int(max(training, scoring, _FOR_SHUFFLE * windows)),  # they come one after another
+        fitting=6 * _FLOAT * augmenter.numbers(fitted_on) if augmenter else 0,  # several copies
+    )
 
 
-def _numbers(shapes: Any) -> int:
-    return sum(leaf.size for leaf in jax.tree.leaves(shapes))
+def _bytes(shapes: Any) -> int:
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
 
 
 def _refusal(what: str, needed: float, room: float, advice: str) -> InputError:

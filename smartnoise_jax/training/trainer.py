@@ -88,10 +88,10 @@ def init_state(learner: Learner, plan: Plan, member: Member, examples: Examples)
 
 
 def train_epoch(
-    learner: Learner, plan: Plan, state: State, member: Member, examples: Examples, cores: int = 1
+    learner: Learner, plan: Plan, state: State, member: Member, examples: Examples
 ) -> State:
-    """One pass over the member's training windows, on so many CPU cores, then validation."""
-    state = _take_steps(learner, plan, state, member, examples, cores)
+    """One pass over the member's training windows, then validation."""
+    state = _take_steps(learner, plan, state, member, examples)
     losses = _score(learner, plan, state.averaged, member, examples)
     loss, epoch = losses["validation"], state.epoch + 1
     improved = loss < state.best_loss
@@ -115,7 +115,7 @@ def share_done(plan: Plan, state: State) -> float:
 
 
 def _take_steps(
-    learner: Learner, plan: Plan, state: State, member: Member, examples: Examples, cores: int
+    learner: Learner, plan: Plan, state: State, member: Member, examples: Examples
 ) -> State:
     count, index = examples.train.size[member.fold], examples.train.index[member.fold]
     steps = -(-count // plan.batch_size)
@@ -138,7 +138,7 @@ def _take_steps(
 
         def gradient(at: Params, *_: Any) -> Params:
             with jax.default_matmul_precision(plan.precision):
-                return _mean_gradient(learner, at, member, batch, key, cores)
+                return _mean_gradient(learner, at, member, batch, key)
 
         updates, optimizer_state = optimizer.update(
             gradient(params), optimizer_state, params, grad_fn=gradient
@@ -148,19 +148,17 @@ def _take_steps(
         params = optax.tree.add_scale(params, rate, updates)
         memory = jnp.clip(plan.average_epochs * steps.astype(float), 1, number.astype(float) + 1)
         averaged = optax.tree.add_scale(averaged, 1 / memory, optax.tree.sub(params, averaged))
-        return params, optimizer_state, averaged
+        return backend.if_needed(position < steps, (params, optimizer_state, averaged), carry)
 
-    params, optimizer_state, averaged = backend.repeated(
-        step,
-        (state.params, state.optimizer, state.averaged),
-        steps,
-        -(-len(index) // plan.batch_size),
+    rounds = backend.rounds(steps, -(-len(index) // plan.batch_size))
+    params, optimizer_state, averaged = jax.lax.fori_loop(
+        0, rounds, step, (state.params, state.optimizer, state.averaged)
     )
     return state._replace(params=params, optimizer=optimizer_state, averaged=averaged)
 
 
 def _mean_gradient(
-    learner: Learner, params: Params, member: Member, batch: Batch, key: PRNGKeyArray, cores: int
+    learner: Learner, params: Params, member: Member, batch: Batch, key: PRNGKeyArray
 ) -> Params:
     if learner.batch_loss:
         return jax.grad(learner.batch_loss)(params, member, batch, key)
@@ -168,7 +166,7 @@ def _mean_gradient(
     def loss(at: Params, piece: Batch, key: PRNGKeyArray) -> Array:
         return learner.loss(at, member, piece, key).sum() / len(batch.inputs)
 
-    return backend.summed_gradient(loss, params, batch, key, cores)
+    return backend.summed_gradient(loss, params, batch, key)
 
 
 def _score(

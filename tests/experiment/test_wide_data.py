@@ -68,7 +68,7 @@ def job_of(augment, changes):
 def test_only_an_arm_with_noise_needs_room_for_it(monkeypatch):
     def check(augment, features, changes):
         job = job_of(augment, changes)
-        memory.needs_of(job.recipe(features, ()), job.plan).most_per_device("window")
+        memory.needs_of(job.recipe(features, ()), job.plan, 1000).most_per_device("window")
 
     monkeypatch.setattr(memory, "free_memory", lambda: 4e9)
     for augment in (None, "protected", "paper"):

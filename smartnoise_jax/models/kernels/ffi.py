@@ -5,6 +5,7 @@ The layout of XLA's structures is that of `jaxlib/include/xla/ffi/api/c_api.h`, 
 
 import ctypes
 import functools
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -22,6 +23,7 @@ _EXTENSION, _ARGUMENTS, _RESULTS = 8, 72, 112
 _EXTENSION_TYPE, _EXTENSION_METADATA, _VERSION, _DATA = 8, 24, 24, 24
 _POINTER, _INT = ir.PointerType(), ir.IntType(32)
 
+_registering = threading.Lock()
 _engines = []  # they own the machine code
 
 
@@ -41,9 +43,14 @@ def call(write: Callable[..., None], facts: Any, arguments: Sequence[Any], resul
     return jax.ffi.ffi_call(name, shapes, vmap_method="sequential")(*arguments)
 
 
-@functools.cache
 def register(write: Callable[..., None], facts: Any, arguments: Shapes, results: Shapes) -> str:
-    """Compiles the program for these shapes, and gives the name by which XLA knows it."""
+    """Compiles the program for these shapes, once, and gives the name by which XLA knows it."""
+    with _registering:  # XLA refuses a second handler of one name
+        return _registered(write, facts, arguments, results)
+
+
+@functools.cache
+def _registered(write: Callable[..., None], facts: Any, arguments: Shapes, results: Shapes) -> str:
     # A program that JAX has kept on disk finds its kernel by name, so the name must say all.
     name = f"{write.__module__}.{write.__name__}{facts}{arguments}{results}"
     module = ir.Module()

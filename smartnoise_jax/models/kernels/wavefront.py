@@ -49,7 +49,7 @@ def _joined(layers: Sequence[tuple[Array, Array]], steps: Steps, operand: Any) -
         jnp.broadcast_to(switches, (len(switches), batch, front - inputs)).astype(steps.dtype),
         jnp.pad(steps, ((0, depth - 1), (0, 0), (0, 0))),
     ]
-    outputs = _recur(operand, wide.reshape(len(wide), -1), jnp.concatenate(given, axis=2))
+    outputs = _recur(operand, wide.reshape(len(wide), -1), _by_rows(jnp.concatenate(given, axis=2)))
     return outputs[depth - 1 :, :, (depth - 1) * hidden : depth * hidden]
 
 
@@ -99,6 +99,11 @@ def _backward(operand: Any, saved: Any, d_outputs: Steps) -> tuple[Array, Steps]
 
 
 _recur.defvjp(_forward, _backward)
+
+
+def _by_rows(array: Array) -> Array:
+    """Or XLA carries the layout of the noise into every step, and transposes there."""
+    return jax.lax.optimization_barrier(array.ravel()).reshape(array.shape)
 
 
 def _unrolled(length: int) -> int:
