@@ -124,9 +124,8 @@ def problems_on_h100(case: Case) -> Iterator[str]:
     found = list(loops(program.as_text()))
     steps = -(-case.windows // case.settings.get("train.batch_size", Config().train.batch_size))
     (launches,) = (count for rounds, count in found if rounds == steps)
-    print(
-        f"| {case.name} | {launches:,} | {seconds:.0f} | {needed / 25e6:,.0f} | {estimate / 25e6:,.0f} |"
-    )
+    megabytes = f"{needed / 25e6:,.0f} | {estimate / 25e6:,.0f}"
+    print(f"| {case.name} | {launches:,} | {seconds:.0f} | {megabytes} |")
     if case is HEADLINE and launches > MOST_LAUNCHES:
         yield f"a step takes {launches} launches"
     if any(rounds is None for rounds, _ in found):

@@ -45,7 +45,7 @@ def main(_: list[str]) -> None:
     runner = Runner(config, sn.read_table(random_walk(4100, 1000)), arms)
     with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as held:
         folder = Path(scratch)
-        claim(folder, new_record(config, "", False, {}), held)
+        claim(folder, new_record(config, "", False, {}, []), held)
         save_random_forecasts(runner, folder)
         began = time.perf_counter()
         origin = Origin("a random walk", "", False, {}, None)

@@ -98,7 +98,7 @@ def take_steps(
     mark: Mark,
     together: int = 1,
 ) -> Outcome:
-    """Trains models that give their loss at `arguments(index, epoch)`, and hold `together` seeds."""
+    """Each model holds `together` seeds, and gives its loss at `arguments(index, epoch)`."""
     torch.set_flush_denormal(True)
     torch.backends.cuda.matmul.allow_tf32 = True  # as cuDNN does by default
     epoch, is_bfloat16 = torch.zeros((), device=DEVICE), "bfloat16" in variant

@@ -42,7 +42,7 @@ def normal(key: PRNGKeyArray, shape: tuple[int, ...], dtype: DTypeLike) -> Array
 def _inverse_erf(x: Array) -> Array:
     depth = -jnp.log((1 - x) * (1 + x))
 
-    def polynomial(coefficients: tuple[float, ...], at: Array) -> Any:
+    def polynomial(coefficients: tuple[Any, ...], at: Array) -> Any:
         return functools.reduce(lambda total, own: total * at + own, coefficients)
 
     middle, tails = polynomial(_MIDDLE, depth - 2.5), polynomial(_TAILS, jnp.sqrt(depth) - 3)

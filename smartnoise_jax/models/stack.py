@@ -13,14 +13,20 @@ Steps: TypeAlias = Float[Array, "time batch _"]
 Layer: TypeAlias = Callable[[Array], Array]
 
 
+def in_turn(layers: Sequence[Layer], steps: Steps) -> Steps:
+    for layer in layers:
+        steps = layer(steps)
+    return steps
+
+
 class Stack(nn.Module):
     """`layers` layers, with dropout on the inputs and outputs if a rate is given."""
 
     layer: Callable[[int, int], Layer]
     hidden: int
     layers: int
-    ends_with_norm: bool
-    through: Callable[[Sequence[Any], Steps], Steps]
+    ends_with_norm: bool = False
+    through: Callable[[Sequence[Any], Steps], Steps] = in_turn
 
     @nn.compact
     def __call__(self, steps: Steps, dropout: ArrayLike | None = None) -> Steps:
@@ -52,9 +58,7 @@ class Stacked(nn.Module):
     @staticmethod
     def through(layers: Sequence[Any], steps: Steps) -> Steps:
         """Runs layers that have no dropout between them."""
-        for layer in layers:
-            steps = layer(steps)
-        return steps
+        return in_turn(layers, steps)
 
     @nn.compact
     def __call__(

@@ -27,7 +27,7 @@ def device_name() -> str:
 def warn_of_idle_gpu() -> None:
     """Says once that JAX cannot use this machine's GPU, unless it was told not to."""
     is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    if not devices.on_cpu() or is_hidden or jax.config.values["jax_platforms"] == "cpu":
+    if not devices.on_cpu() or is_hidden or os.environ.get("JAX_PLATFORMS") == "cpu":
         return
     try:
         query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]

@@ -47,7 +47,7 @@ class Needs(NamedTuple):
 
 
 def needs_of(recipe: Recipe, plan: Plan, windows: int) -> Needs:
-    """From the shapes of the weights and of what the gradient keeps, for so many training windows."""
+    """From the shapes of the weights and of what the gradient keeps, to train on `windows`."""
     variables, cells = recipe.model.variable_shapes(recipe.seen), math.prod(recipe.window)
 
     def kept_for_gradient(variables: Any, windows: Any) -> Any:

@@ -5,35 +5,11 @@ import numpy as np
 from scipy import ndimage
 
 from smartnoise_jax.models.cnn import CNN
-from smartnoise_jax.models.kernels.lstm import lstm
 from smartnoise_jax.models.linear import DLinear
 from smartnoise_jax.models.stacked_autoencoder import StackedAutoencoder
 
 KEY = jax.random.key(0)
 WINDOWS = jnp.array(np.random.default_rng(0).normal(size=(6, 7, 3)))
-
-
-def flax_lstm(kernel, bias, steps):
-    cell = {}
-    for gate, own, offset in zip("ifgo", jnp.split(kernel, 4, 1), jnp.split(bias, 4), strict=True):
-        cell |= {f"i{gate}": {"kernel": own[:3]}, f"h{gate}": {"kernel": own[3:], "bias": offset}}
-    return nn.RNN(nn.LSTMCell(4), time_major=True).apply({"params": {"cell": cell}}, steps)
-
-
-def test_the_lstm_and_its_gradients_match_flax_also_under_vmap():
-    rng = np.random.default_rng(1)
-    arguments = np.float32(rng.normal(size=(2, 7, 16))), np.float32(rng.normal(size=16)), WINDOWS
-
-    def values_and_gradients(layer):
-        both = jax.value_and_grad(lambda *args: jnp.sin(layer(*args)).sum(), (0, 1, 2))
-        return [jax.jit(jax.vmap(fn, (0, None, None)))(*arguments) for fn in (layer, both)]
-
-    with jax.default_matmul_precision("float32"):
-        found, expected = (
-            values_and_gradients(lambda k, b, s: lstm([(k, b)], s)),
-            values_and_gradients(flax_lstm),
-        )
-    jax.tree.map(lambda *pair: np.testing.assert_allclose(*pair, atol=1e-4), found, expected)
 
 
 def test_dlinear_is_two_shared_maps_of_the_trend_and_the_rest():

@@ -24,7 +24,7 @@ _EXTENSION_TYPE, _EXTENSION_METADATA, _VERSION, _DATA = 8, 24, 24, 24
 _POINTER, _INT = ir.PointerType(), ir.IntType(32)
 
 _registering = threading.Lock()
-_engines = []  # they own the machine code
+_engines: list[Any] = []  # they own the machine code
 
 
 def features() -> frozenset[str]:

@@ -110,8 +110,9 @@ def forward(
                         memory[unit, row], outputs[time, first + row, unit * LANES] = after, hidden
                         word = (unit + layer.input_vectors) * words
                         seen[1 - now, row, word] = _along(hidden, per_word)
-                        for place, value in enumerate([*gates[own], before, shown] if kept else []):
-                            kept[block, time, unit, row, place] = value
+                        if kept:
+                            for place, value in enumerate([*gates[own], before, shown]):
+                                kept[block, time, unit, row, place] = value
 
 
 def backward(
@@ -220,9 +221,10 @@ def backward(
                 to_seen(tile, _TILE)
             if rest:
                 to_seen(whole_tiles, rest)
-            for row in program.range(layer.block) if d_steps else ():
-                for part in program.range(layer.input_vectors):
-                    d_steps[time, first + row, part * LANES] = d_seen[row, part * LANES]
+            if d_steps:
+                for row in program.range(layer.block):
+                    for part in program.range(layer.input_vectors):
+                        d_steps[time, first + row, part * LANES] = d_seen[row, part * LANES]
             with program.when(time, "==", 0):
                 program.clear(seen)
             with program.when(time, ">", 0):
