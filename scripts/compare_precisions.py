@@ -6,7 +6,6 @@ The files are those of `smartnoise suite`. No test period is read.
 """
 
 import tempfile
-from typing import Any
 
 import numpy as np
 from absl import app, flags, logging
@@ -25,9 +24,10 @@ PATHS = {
 }
 
 
-def losses(run: sn.Run, arm: str) -> list[Any]:
+def losses(run: sn.Run, arm: str) -> list[float]:
     truth, task = truth_of(run.windows()), run.task
-    return [task.scores(seed, truth)[task.deciding.name] for seed in run.forecasts(arm)]
+    by_window = [task.scores(seed, truth)[task.deciding.name] for seed in run.forecasts(arm)]
+    return [float(np.nanmean(own, dtype=float)) for own in by_window]
 
 
 def main(_: list[str]) -> None:

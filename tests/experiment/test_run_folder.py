@@ -15,6 +15,7 @@ import smartnoise_jax as sn
 from smartnoise_jax.cli.main import main
 from smartnoise_jax.data.atomic import replacing
 from smartnoise_jax.data.synthetic import random_walk
+from smartnoise_jax.models.kernels.lstm import has_bfloat16
 from smartnoise_jax.report.page import write_report
 from smartnoise_jax.report.terminal import print_run
 
@@ -230,6 +231,17 @@ def test_a_folder_of_format_1_is_not_resumed():
     with pytest.raises(sn.InputError, match=r"the work of smartnoise_jax 0\.1\.0"):
         sn.run("run/config.toml", "data.csv", "run", report=False)
     assert contents(Path("run")) == files
+
+
+def test_every_device_that_trained_is_named_and_no_other(folder, trained, monkeypatch, capsys):
+    (first,) = trained.results["hardware"]
+    assert first["precision"] == ("bfloat16" if has_bfloat16() else "float32")
+    monkeypatch.setattr("smartnoise_jax.experiment.runner.device_name", lambda: "Abacus")
+    assert run(folder, NETWORK).results["hardware"] == [first]
+    print_run(run(folder, NETWORK | {"seeds": 3}))
+    used = f"{first['device']} in {first['precision']} and Abacus in {first['precision']}."
+    assert used in " ".join(capsys.readouterr().out.split())
+    assert run().results["hardware"] == []  # it has no network
 
 
 def test_every_library_version_that_had_a_hand_is_named(monkeypatch, capsys):
