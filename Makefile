@@ -45,7 +45,7 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable ".[dev,fetch]"
+	$(BIN)/pip install --quiet --editable ".[dev,fetch$(if $(GPU),$(COMMA)$(GPU))]"
 	touch $@
 
 $(VENV)/.installed-benchmark: pyproject.toml | $(BIN)/pip

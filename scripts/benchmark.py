@@ -64,7 +64,7 @@ class Timing(NamedTuple):
 
 def contenders(case: Case, device: str) -> list[Contender]:
     peer = "pytorch" if case.is_lstm else "twins"
-    found = [Contender("Ours", "ours" if case.is_lstm else "our_fit", "auto")]
+    found = [Contender("Ours", "ours" if case.is_lstm else "our_fit", "bfloat16")]
     found += [Contender("Ours", "ours")] if case.is_lstm else []
     found += [Contender("PyTorch, seeds in turn", peer)]
     for precision in ("float32", "bfloat16"):

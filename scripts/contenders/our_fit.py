@@ -7,7 +7,7 @@ import jax
 import smartnoise_jax as sn
 from contenders import workload
 from contenders.workload import Case, Mark, Outcome
-from smartnoise_jax.training.hardware import precision_of
+from smartnoise_jax.training.hardware import precision_of, precision_used
 
 
 def train(case: Case, seeds: Sequence[int], variant: str, mark: Mark) -> Outcome:
@@ -27,8 +27,11 @@ def train(case: Case, seeds: Sequence[int], variant: str, mark: Mark) -> Outcome
         epochs=case.epochs,
         patience=case.epochs,
         batch_size=workload.BATCH,
+        precision=variant,
         normalise=False,
         progress=progress,
     )
     weights = sum(leaf[0].size for leaf in jax.tree.leaves(fitted.weights))
-    return Outcome(jax.default_backend(), precision_of(variant), weights)
+    return Outcome(
+        jax.default_backend(), precision_used(precision_of(variant), fitted.weights), weights
+    )

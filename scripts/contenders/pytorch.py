@@ -135,7 +135,17 @@ def take_steps(
         epoch += 1
         mark(len(models) * together)
     device, single = ("cpu", "float32") if DEVICE == "cpu" else ("gpu", "TF32")
-    return Outcome(device, "bfloat16" if is_bfloat16 else single, 0.0)
+    return Outcome(device, _half_type(models[0]) if is_bfloat16 else single, 0.0)
+
+
+def _half_type(model: Any) -> str:
+    """Under autocast, cuDNN's recurrent layers may take float16 whatever is asked."""
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.RNNBase) and DEVICE == "cuda":
+            with torch.autocast(DEVICE, torch.bfloat16):
+                outputs = layer(torch.zeros(1, 1, layer.input_size, device=DEVICE))[0]
+            return str(outputs.dtype).removeprefix("torch.")
+    return "bfloat16"
 
 
 def _graphed(step: Callable[[Any], None]) -> Callable[[Any], None]:

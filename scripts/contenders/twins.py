@@ -43,18 +43,16 @@ class DLinear(nn.Module):
 class Patch(nn.Module):
     def __init__(self, window: int) -> None:
         super().__init__()
-        self.embedding, self.position = (
-            nn.Linear(16, 16),
-            nn.Parameter(torch.randn(window // 8, 16)),
-        )
+        patches = window // 8 - 1
+        self.embedding, self.position = nn.Linear(16, 16), nn.Parameter(torch.randn(patches, 16))
         self.layer = nn.TransformerEncoderLayer(
             16, 2, 32, dropout=0, activation="gelu", batch_first=True, norm_first=True
         )
-        self.head = nn.Linear(2 * window, HORIZON)
+        self.head = nn.Linear(16 * patches, HORIZON)
 
     def forward(self, series: Any) -> Any:
-        patches = nn.functional.pad(series, (8, 0), "replicate").unfold(1, 16, 8)
-        return self.head(self.layer(self.embedding(patches) + self.position).flatten(1))
+        tokens = self.embedding(series.unfold(1, 16, 8)) + self.position
+        return self.head(self.layer(tokens).flatten(1))
 
 
 class CNN(nn.Module):

@@ -46,7 +46,9 @@ class MemberMapper:
     def __init__(
         self, fn: Callable[[Any, Any], Any], vectorise: bool | None = None, team: int = 1
     ) -> None:
-        self._fn, self._vectorise, mesh = jax.jit(fn, inline=True), vectorise, devices.mesh(team)
+        # A function of its own, or JAX would reuse another mapper's trace of `fn`.
+        self._fn = jax.jit(lambda member, shared: fn(member, shared), inline=True)
+        self._vectorise, mesh = vectorise, devices.mesh(team)
         apart, alike = PartitionSpec(devices.DEVICE_AXIS), PartitionSpec()
         self._devices, specs = mesh.size // team, (apart, apart, alike)
         self._places = tuple(NamedSharding(mesh, spec) for spec in specs)

@@ -72,7 +72,7 @@ class Train(Section, frozen=True):
     learning_rate: Annotated[float, Meta(gt=0)] = 0.003
     final_rate: Share = 1.0
     average_epochs: Amount = 1.0
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    precision: Literal["float32", "bfloat16"] = "bfloat16"
 
 
 class Noise(Section, frozen=True):

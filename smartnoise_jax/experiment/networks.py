@@ -35,12 +35,13 @@ class NetworkJob:
         self.trainer = Trainer(self._learner, job.plan, most_per_device)
 
     @jax.enable_x64(False)  # as in `run`, whose setting reaches no other thread
-    def compiled(self) -> "NetworkJob":
+    def prepared(self) -> "NetworkJob":
+        """Itself, with its programs compiled."""
         self.trainer.compile(self.members, self.examples)
         return self
 
     def epochs(self, state: State | None) -> Iterator[State]:
-        """Trains on from `state`, yielding the state after each epoch."""
+        """Trains on from `state`, yielding the state after each round."""
         known = member_count(state) if state else 0
         if known < member_count(self.members):
             new = take(self.members, slice(known, None))

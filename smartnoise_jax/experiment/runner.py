@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -32,15 +32,20 @@ from smartnoise_jax.experiment.store.schema import Hardware
 from smartnoise_jax.interrupts import saving
 from smartnoise_jax.progress import Progress
 from smartnoise_jax.tasks.yardstick import Fitting
-from smartnoise_jax.training.hardware import device_name
+from smartnoise_jax.training.hardware import device_name, precision_used
 from smartnoise_jax.training.memory import needs_of
 from smartnoise_jax.training.recipe import STRENGTH, Recipe
 from smartnoise_jax.training.trainer import share_done
 
 _CELLS_AT_ONCE = 2_000_000
-_MOST_BYTES_AHEAD = 10**8  # of rows, which two jobs then hold at once
 _JOBS_IN_CACHES = 16
 _SIZES = "train.batch_size, window, model.hidden or model.layers"
+
+
+class _Sizing(NamedTuple):
+    most_per_device: int
+    is_light: bool  # another job may be held beside it
+    precision: str
 
 
 class Runner:
@@ -79,7 +84,7 @@ class Runner:
         self._latest: tuple[View | None, list[FoldInputs]] = (None, [])
         self._ahead: dict[int, Future[NetworkJob]] = {}  # by the job's place
         self.outputs = self.inputs(self.jobs[0].view)[0].outputs
-        self._most_per_device = self._check_networks()
+        self._sizings = self._check_networks()
 
     def inputs(self, view: View) -> list[FoldInputs]:
         """Each fold's scaled windows. Only the latest view is kept, as it may be large."""
@@ -96,53 +101,48 @@ class Runner:
 
     def hardware(self) -> list[Hardware]:
         """What the networks train on, over all hosts."""
-        precisions = {job.plan.precision for job in self.jobs if isinstance(job.arm, Network)}
-        own = [[device_name(), precision] for precision in precisions]
+        own = [[device_name(), sizing.precision] for sizing in self._sizings.values()]
         used = {tuple(pair) for pairs in from_every_host(own) for pair in pairs}
         return [Hardware(device=device, precision=precision) for device, precision in sorted(used)]
 
     def run(self, folder: Path, progress: Progress, checkpoint_seconds: float) -> None:
         costs = np.array([_cost(job) for job in self.jobs], float)
         ends = np.cumsum(costs) / costs.sum()
+        checkpoints = [Checkpoint(folder, job.name, job.number) for job in self.jobs]
+        begun = from_primary(lambda: [own.folder.exists() for own in checkpoints])
         with ThreadPoolExecutor(1) as compiler:
-            for place, job in enumerate(self.jobs):
+            for place, (job, checkpoint) in enumerate(zip(self.jobs, checkpoints, strict=True)):
 
                 def report(share: float, job: Job = job, place: int = place) -> None:
                     progress(job.name, ends[place] - (1 - share) * costs[place] / costs.sum())
 
                 report(0)
-                checkpoint = Checkpoint(folder, job.name, job.number)
                 if job.is_own and is_primary():
                     checkpoint.clear()
                 if isinstance(job.arm, Baseline):
-                    self._compile_next(place, folder, compiler)
+                    self._compile_next(place, begun, compiler)
                     from_primary(functools.partial(self._fit_baseline, job, checkpoint))
                     continue
                 ready = self._ahead.pop(place).result() if place in self._ahead else None
-                self._compile_next(place, folder, compiler)
+                self._compile_next(place, begun, compiler)
                 self._train_networks(job, ready, checkpoint, report, checkpoint_seconds)
                 # A job's programs hold hundreds of memory maps, and Linux allows 65,530.
                 if not self._ahead or place % _JOBS_IN_CACHES == _JOBS_IN_CACHES - 1:
                     jax.clear_caches()
 
-    def _compile_next(self, now: int, folder: Path, compiler: ThreadPoolExecutor) -> None:
+    def _compile_next(self, now: int, begun: list[bool], compiler: ThreadPoolExecutor) -> None:
         """Has the next networks compiled while this job runs, if they are new and need its data."""
-        for place, job in enumerate(self.jobs[now + 1 :], now + 1):
-            if self._ahead or job.view != self.jobs[now].view:
+        for place, job in enumerate(self.jobs[now:], now):
+            sizing = self._sizings.get((job.name, job.number))
+            if self._ahead or job.view != self.jobs[now].view or (sizing and not sizing.is_light):
                 return
-            if isinstance(job.arm, Network):
-                is_begun = Checkpoint(folder, job.name, job.number).folder.exists()
-                if is_begun or job.is_own or job.arm.encoder:
-                    return
-                if (
-                    sum(own.windows.rows.nbytes for own in self.inputs(job.view))
-                    < _MOST_BYTES_AHEAD
-                ):
-                    self._ahead[place] = compiler.submit(self._networks(job).compiled)
+            if place > now and isinstance(job.arm, Network):
+                if not (begun[place] or job.is_own or job.arm.encoder):
+                    self._ahead[place] = compiler.submit(self._networks(job).prepared)
                 return
 
     def _networks(self, job: Job) -> NetworkJob:
-        most = self._most_per_device[job.name, job.number]
+        most = self._sizings[job.name, job.number].most_per_device
         return NetworkJob(job, self.inputs(job.view), self._evaluate, most)
 
     def _fit_baseline(self, job: Job, checkpoint: Checkpoint) -> None:
@@ -213,9 +213,9 @@ class Runner:
         results = _joined(by_fold)
         from_primary(lambda: checkpoint.save_results(_appended(checkpoint.results(), results)))
 
-    def _check_networks(self) -> dict[tuple[str, int], int]:
-        """Refuses what cannot be trained, and says how many of each job's members fit a device."""
-        task, folds, most = self.dataset.task, self.dataset.folds, {}
+    def _check_networks(self) -> dict[tuple[str, int], _Sizing]:
+        """Refuses what cannot be trained, and says how each job will sit on a device."""
+        task, folds, sizings = self.dataset.task, self.dataset.folds, {}
         parts = len(task.metrics) if task.keeps_scores else math.prod(self.outputs)
         scored = [parts * len(fold.scored_rows) for fold in folds]
         networks = [job for job in self.jobs if isinstance(job.arm, Network)]
@@ -225,10 +225,14 @@ class Runner:
             if job.is_own:
                 recipe.model.check(recipe.seen)
             needs = needs_of(recipe, job.plan, max(len(fold.train) for fold in folds))
-            most[job.name, job.number] = needs.most_per_device(_SIZES)
+            sizings[job.name, job.number] = _Sizing(
+                needs.most_per_device(_SIZES),
+                needs.leaves_room(members, sum(own.windows.rows.nbytes for own in self._latest[1])),
+                precision_used(job.plan.precision, recipe.model.variable_shapes(recipe.seen)),
+            )
             advice = "seeds or the grid, or model.hidden", "evaluate.max_windows"
             needs.check_host(members, 4 * members * max(scored) + kept, *advice)
-        return most
+        return sizings
 
 
 def rules_of(config: Config, window: int) -> Rules:

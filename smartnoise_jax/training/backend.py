@@ -50,7 +50,7 @@ def summed_gradient(
     key: PRNGKeyArray,
 ) -> Any:
     """Of `loss(params, piece, key)`, summed over the batch's pieces, each with its own key."""
-    if not devices.on_cpu() and not _draws(functools.partial(loss, params, batch), key):
+    if not devices.on_cpu() and not _uses_key(functools.partial(loss, params, batch), key):
         return jax.grad(loss)(params, batch, key)
     count = member_count(batch) // piece_size(member_count(batch))
     pieces = jax.tree.map(lambda leaf: leaf.reshape(count, -1, *leaf.shape[1:]), batch)
@@ -74,8 +74,7 @@ def summed_gradient(
     return unflatten(sum(jax.lax.all_gather(slopes, devices.TEAM_AXIS, tiled=True), flat))
 
 
-def _draws(fn: Callable[[PRNGKeyArray], Any], key: PRNGKeyArray) -> bool:
-    """Whether the function uses its key."""
+def _uses_key(fn: Callable[[PRNGKeyArray], Any], key: PRNGKeyArray) -> bool:
     traced = jax.make_jaxpr(fn)(key).jaxpr
     return any(used is traced.invars[0] for step in traced.eqns for used in step.invars)
 
@@ -92,10 +91,11 @@ def if_needed(is_needed: Array, new: Any, old: Any) -> Any:
 
 def team_size(members: int, batch: int, products: int) -> int:
     """How many CPU cores share each member's pieces, if a window takes so many multiplications."""
+    if not devices.on_cpu():
+        return 1
     common = math.gcd(jax.local_device_count(), batch // piece_size(batch))
     most = min(device_count() // members, batch * products // _LEAST_PRODUCTS, common)
-    sizes = [size for size in range(2, most + 1) if common % size == 0 and devices.on_cpu()]
-    return max(sizes, default=1)
+    return max((size for size in range(2, most + 1) if common % size == 0), default=1)
 
 
 def seconds_of_round() -> float:
@@ -131,8 +131,10 @@ def group_size(
 
 def accelerator_room() -> float | None:
     """The bytes that a program may take of a device's own memory; None if it has none."""
-    stats = jax.local_devices()[0].memory_stats()
-    return _USABLE * (stats["bytes_limit"] - stats["bytes_in_use"]) if stats else None
+    if not (stats := jax.local_devices()[0].memory_stats()):
+        return None
+    # Not "bytes_in_use", which also counts the working memory of a program that is under way.
+    return _USABLE * max(stats["bytes_limit"] - sum(own.nbytes for own in jax.live_arrays()), 1)
 
 
 def working_bytes(program: jax.stages.Compiled) -> int:

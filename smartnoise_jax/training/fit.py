@@ -59,7 +59,7 @@ def fit(
     patience: int | None = None,
     batch_size: int | None = None,
     learning_rate: float = 0.001,
-    precision: str = "auto",
+    precision: str = "bfloat16",
     continues: bool | None = None,
     normalise: bool | None = None,
     options: dict[str, Any] | None = None,
@@ -89,8 +89,8 @@ def fit(
         patience: How many without a better validation loss stop a seed; by default a fifth.
         batch_size: By default 128, and less for under 512 examples.
         learning_rate: Adam's.
-        precision: "auto" and "bfloat16" let products in training round their operands, on a device
-            that has bfloat16. "float32" does not. Forecasts are always computed in float32.
+        precision: "bfloat16" lets products in training round their operands, on a device that has
+            it, and "float32" does not. Forecasts are always computed in float32.
         continues: Whether y is the path of x's first features. By default it is if it has as many
             as x, and most have about the same mean and spread.
         normalise: Whether the model sees each window by its own mean and spread. By default a

@@ -44,6 +44,7 @@ class Trainer:
 
     def __init__(self, learner: Learner, plan: Plan, most_per_device: int = 256) -> None:
         self.plan, self._most_per_device = plan, most_per_device
+        self._sizes: dict[tuple[MemberMapper, int, int], int] = {}
         self._init = MemberMapper(functools.partial(trainer.init_state, learner, plan))
         epoch = functools.partial(_epoch_unless_done, learner, plan)
         self.epoch_mapper = functools.cache(lambda team: MemberMapper(epoch, team=team))
@@ -100,9 +101,11 @@ class Trainer:
     def _group_size(
         self, mapper: MemberMapper, members: Any, examples: Examples, total: int
     ) -> int:
-        compiled = functools.partial(mapper.compiled, members, examples)
-        windows = examples.train.index.shape[1]
-        return backend.group_size(total, windows, self._most_per_device, compiled)
+        key = mapper, total, examples.train.index.shape[1]
+        if key not in self._sizes:  # settled once, as each size is another compilation
+            compiled = functools.partial(mapper.compiled, members, examples)
+            self._sizes[key] = backend.group_size(*key[1:], self._most_per_device, compiled)
+        return self._sizes[key]
 
     def _epoch_mapper_for(self, count: int, state: State) -> MemberMapper:
         products = self.plan.window * optax.tree.size(take(state.params, 0))  # if it is recurrent

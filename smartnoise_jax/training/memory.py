@@ -31,10 +31,13 @@ class Needs(NamedTuple):
 
     def most_per_device(self, advice: str) -> int:
         """About how many members one device can train at once. `advice` names what to lower."""
-        room = backend.accelerator_room() or free_memory() / jax.local_device_count()
-        if (needed := self.on_device + self.fitting) > room:
+        if (needed := self.on_device + self.fitting) > (room := _device_room()):
             raise _refusal("one network", needed, room, advice)
         return int(room // self.on_device)
+
+    def leaves_room(self, members: int, data: int) -> bool:
+        """Whether so many, with so many bytes of data, can share a device with another job."""
+        return 4 * (members * self.on_device + self.fitting + data) < _device_room()
 
     def check_host(self, members: int, forecasts: int, on_states: str, on_forecasts: str) -> None:
         """Refuses so many members, beside so many numbers of forecasts."""
@@ -70,6 +73,10 @@ def needs_of(recipe: Recipe, plan: Plan, windows: int) -> Needs:
         working=int(max(training, scoring, _FOR_SHUFFLE * windows)),  # they come one after another
         fitting=6 * _FLOAT * augmenter.numbers(fitted_on) if augmenter else 0,  # several copies
     )
+
+
+def _device_room() -> float:
+    return backend.accelerator_room() or free_memory() / jax.local_device_count()
 
 
 def _bytes(shapes: Any) -> int:

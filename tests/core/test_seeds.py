@@ -44,6 +44,14 @@ def test_one_compilation_serves_any_number_of_members(vectorise):
     assert len(traces) == 1
 
 
+def test_a_new_mapper_sees_what_its_function_now_does():
+    def scaled(member, _):
+        return member * rate
+
+    for rate in (1, 2):
+        assert MemberMapper(scaled)(np.ones(1)) == rate
+
+
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="only CPU devices share memory")
 def test_cpu_devices_share_one_copy_of_the_data():
     shards = share(np.ones((1000, 3))).addressable_shards

@@ -235,7 +235,9 @@ def test_a_folder_of_format_1_is_not_resumed():
 
 def test_every_device_that_trained_is_named_and_no_other(folder, trained, monkeypatch, capsys):
     (first,) = trained.results["hardware"]
-    assert first["precision"] == ("bfloat16" if has_bfloat16() else "float32")
+    assert first["precision"] in ("float32", "TF32")  # only an LSTM rounds to bfloat16
+    lstm = run(changes={"arms": ["lstm"], "train.epochs": 1}).results["hardware"]
+    assert lstm == [first | {"precision": "bfloat16" if has_bfloat16() else "float32"}]
     monkeypatch.setattr("smartnoise_jax.experiment.runner.device_name", lambda: "Abacus")
     assert run(folder, NETWORK).results["hardware"] == [first]
     print_run(run(folder, NETWORK | {"seeds": 3}))

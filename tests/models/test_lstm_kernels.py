@@ -130,6 +130,19 @@ def test_the_fused_gates_are_exact_to_rounding_at_any_drive_and_keep_nan():
     np.testing.assert_allclose(found, sigmoid * np.tanh(sigmoid * np.tanh(drives)), 0, 1e-6)
 
 
+def test_a_gradient_has_a_gradient():
+    def penalty(stack, layers, steps):
+        return (jax.grad(lambda own: stack(layers, own)[-1].sum())(steps) ** 2).sum()
+
+    slope, given = jax.jit(jax.grad(penalty, 1), static_argnums=0), made_up(3, 2, 2, 4)
+    with jax.default_matmul_precision("float32"):
+        assert error(slope(choice.lstm, *given), slope(in_turn(flax_layer), *given)) < 1e-5
+
+
+def test_an_empty_batch_gives_an_empty_result():
+    assert jax.jit(choice.lstm)(*made_up(3, 0, 2, 4)).shape == (3, 0, 4)
+
+
 def test_the_plain_layer_runs_if_the_kernel_cannot_be_loaded(monkeypatch):
     monkeypatch.delattr("smartnoise_jax.models.kernels.ffi", raising=False)
     monkeypatch.setitem(sys.modules, "smartnoise_jax.models.kernels.ffi", None)

@@ -125,7 +125,9 @@ def test_bfloat16_changes_the_training_a_little_and_forecasts_stay_in_float32():
     x = np.random.default_rng(0).normal(size=(200, 3, 2))
     data, sizes = (x[:150], x[:150, -1, 0]), {"hidden": 5, "layers": 1}
     options = {"validation": (x[150:], x[150:, -1, 0]), "seeds": 1, "epochs": 3, "options": sizes}
-    single, usual = (sn.fit("lstm", data, precision=own, **options) for own in ("float32", "auto"))
+    single, usual = (
+        sn.fit("lstm", data, precision=own, **options) for own in ("float32", "bfloat16")
+    )
     change = np.abs(usual.predict(x) - single.predict(x)).max()
     assert 0 < change < 0.01 if hardware.has_bfloat16() else change == 0
     with jax.default_matmul_precision("bfloat16"):

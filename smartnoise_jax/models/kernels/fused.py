@@ -1,13 +1,14 @@
 """The vector programs as a JAX function: padding, buffers and the rule for the gradient."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from smartnoise_jax.models.kernels import ffi, fused_programs
+from smartnoise_jax.models.kernels import ffi, fused_programs, plain
 from smartnoise_jax.models.kernels.fused_programs import ROWS, Layer
 from smartnoise_jax.models.kernels.vectors import LANES
 from smartnoise_jax.models.stack import Steps
@@ -33,30 +34,56 @@ def _recur(facts: Layer, kernel: Array, bias: Array, steps: Steps) -> Steps:
     return _run(facts, kernel, bias, steps)[0]
 
 
-def _run(facts: Layer, kernel: Array, bias: Array, steps: Steps, *kept: tuple[int, ...]) -> Any:
+def _run(facts: Layer, kernel: Array, bias: Array, steps: Steps, kept: ffi.Shapes = ()) -> Any:
     results = ((*steps.shape[:2], bias.shape[1]), *facts.forward_scratch(), *kept)
     return ffi.call(fused_programs.forward, facts, (kernel, bias, steps), results)
 
 
 def _forward(facts: Layer, *given: Any) -> tuple[Steps, Any]:
-    kernel, bias, steps = (own.value for own in given)
-    outputs, *_, kept = _run(facts, kernel, bias, steps, facts.kept_shape(*steps.shape[:2]))
+    arguments = tuple(own.value for own in given)
+    shape = facts.kept_shape(*arguments[2].shape[:2])
+
+    def keeping(kernel: Array, bias: Array, steps: Steps) -> tuple[Steps, Array]:
+        outputs, *_, kept = _run(facts, kernel, bias, steps, (shape,))
+        return outputs, kept
+
+    outputs, kept = _differentiable(
+        keeping, lambda *own: (jax.vjp(_plain, *own)[0], jnp.zeros(shape, jnp.float32))
+    )(*arguments)
     # The first layer's inputs seldom need a gradient. A tree's structure can say so.
-    return outputs, ((kernel, steps, outputs, kept), () if given[2].perturbed else None)
+    return outputs, (arguments, outputs, kept, () if given[2].perturbed else None)
 
 
-def _backward(facts: Layer, saved: Any, d_outputs: Any) -> tuple[Any, Any, Any]:
-    (kernel, steps, outputs, kept), wanted = saved
+def _backward(facts: Layer, saved: Any, d_outputs: Any) -> tuple[Any, ...]:
+    *saved, wanted = saved
+    count = 2 if wanted is None else 3
     if isinstance(d_outputs, jax.custom_derivatives.SymbolicZero):
         return None, None, None
-    shapes = (kernel.shape, kernel.shape[1:], *facts.backward_scratch())
-    shapes += () if wanted is None else (steps.shape,)
-    arguments = (kernel, steps, outputs, kept, d_outputs)
-    d_kernel, d_bias, *rest = ffi.call(fused_programs.backward, facts, arguments, shapes)
-    return d_kernel, d_bias, None if wanted is None else rest[-1]
+
+    def gradients(arguments: Any, *others: Array) -> tuple[Array, ...]:
+        (kernel, bias, steps), scratch = arguments, facts.backward_scratch()
+        shapes = (kernel.shape, bias.shape, *scratch, *[steps.shape][: count - 2])
+        found = ffi.call(fused_programs.backward, facts, (kernel, steps, *others), shapes)
+        return (*found[:2], *found[2 + len(scratch) :])
+
+    def plain_gradients(arguments: Any, *others: Array) -> tuple[Array, ...]:
+        return jax.vjp(_plain, *arguments)[1](others[-1])[:count]
+
+    return (*_differentiable(gradients, plain_gradients)(*saved, d_outputs), None)[:3]
 
 
 _recur.defvjp(_forward, _backward, symbolic_zeros=True)
+
+
+def _plain(kernel: Array, bias: Array, steps: Steps) -> Steps:
+    return plain.layer(kernel.reshape(len(kernel), -1), bias.ravel(), steps)
+
+
+def _differentiable(fn: Callable[..., Any], twin: Callable[..., Any]) -> Callable[..., Any]:
+    """`fn`, with the derivative of its plain twin. Only a gradient of a gradient needs it."""
+    wrapped = jax.custom_jvp(fn)
+    wrapped.defjvp(functools.partial(jax.jvp, twin))
+    return wrapped
 
 
 def _padded(array: Array, *multiples: int) -> Array:

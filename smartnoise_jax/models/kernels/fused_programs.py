@@ -217,7 +217,7 @@ def backward(
         for back in program.range(steps.shape[0]):
             time, first = steps.shape[0] - 1 - back, block * layer.block
             through_cells(block, time)
-            for tile in program.range(whole_tiles) if whole_tiles else ():
+            for tile in program.range(whole_tiles):
                 to_seen(tile, _TILE)
             if rest:
                 to_seen(whole_tiles, rest)

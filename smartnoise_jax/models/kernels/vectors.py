@@ -151,8 +151,10 @@ class Program:
     def __init__(self, builder: ir.IRBuilder) -> None:
         self._builder = builder
 
-    def range(self, count: int | Index, unroll: int = 1) -> Iterator[Index]:
-        """A loop of at least one round. Its Python body runs once, or `unroll` times."""
+    def range(self, count: int, unroll: int = 1) -> Iterator[Index]:
+        """A loop whose Python body runs once, or `unroll` times."""
+        if count < 1:
+            return
         builder = self._builder
         before, body = builder.block, builder.append_basic_block()
         builder.branch(body)

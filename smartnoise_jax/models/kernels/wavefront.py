@@ -2,6 +2,7 @@
 
 If each layer runs one step behind the one below, the stack is one wide layer, whose kernel has
 each layer's weights as a block and zeros elsewhere. One product then serves all layers' steps.
+The zeros do not stop a NaN, so one in the inputs also spoils the outputs of the steps just before.
 """
 
 import functools
