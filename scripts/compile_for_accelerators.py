@@ -114,7 +114,7 @@ def problems_on_h100(case: Case) -> Iterator[str]:
         "h100", "cuda", target_config=H100, topology="1x1x1"
     ).devices
     epoch, arguments, estimate = epoch_of(case)
-    there = jax.sharding.SingleDeviceSharding(h100)
+    there = jax.NamedSharding(jax.sharding.Mesh([h100], "one"), jax.P())
     shapes = jax.tree.map(
         lambda a: jax.ShapeDtypeStruct(a.shape, a.dtype, sharding=there), arguments
     )

@@ -88,7 +88,10 @@ def _backward(operand: Any, saved: Any, d_outputs: Steps) -> tuple[Array, Steps]
         gates = cell.gates_of(jnp.split(drive, 4, axis=1))
         shown = cell.advance(gates, memory)[1]
         d_drives, d_memory = cell.slopes(gates, memory, shown, d_memory, d_hidden + kept[2])
-        d_drive = jnp.hstack(d_drives).astype(operand)
+        # Without this one it also writes the cell's intermediate values to memory.
+        rounded = [d_drive.astype(operand) for d_drive in d_drives]
+        d_drives, d_memory = jax.lax.optimization_barrier((rounded, d_memory))
+        d_drive = jnp.hstack(d_drives)
         return (d_memory, product(d_drive, on_hidden.T)), d_drive
 
     zeros, kept = jnp.zeros_like(d_outputs[0]), (drives, memories, d_outputs)
@@ -108,7 +111,7 @@ def _by_rows(array: Array) -> Array:
 
 
 def _unrolled(length: int) -> int:
-    """A round of a loop costs four launches more, and an unrolled step a tenth of a second."""
+    """A loop costs launches in every round, and unrolling costs compilation."""
     return length if length <= _MOST_UNROLLED else 1
 
 
