@@ -101,13 +101,17 @@ class MemberMapper:
             # Starting a group before collecting the previous one keeps the devices busy.
             if running:
                 yield _collect(*running)
-            running = group, min(size, count - first)
+            running = group, np.argsort(self._dealt(per_device))[: count - first]
         if running:
             yield _collect(*running)
 
+    def _dealt(self, per_device: int) -> np.ndarray:
+        """A group's members, dealt to the devices like cards, so that a short group uses all."""
+        return np.arange(self._devices * per_device).reshape(per_device, -1).T.ravel()
+
     def _placed(self, members: Any, shared: Any, per_device: int, first: int) -> Any:
         # The last member fills the places that are left over.
-        places, last = first + np.arange(self._devices * per_device), member_count(members) - 1
+        places, last = first + self._dealt(per_device), member_count(members) - 1
         group = take(members, np.minimum(places, last))
         return jax.device_put((group, places <= last, shared), self._places)
 
@@ -148,5 +152,5 @@ def concatenate(groups: list[Any]) -> Any:
     return jax.tree.map(lambda *leaves: np.concatenate(leaves), *groups)
 
 
-def _collect(results: Any, count: int) -> Any:
-    return take(jax.device_get(results), slice(count))
+def _collect(results: Any, order: np.ndarray) -> Any:
+    return take(jax.device_get(results), order)

@@ -17,7 +17,7 @@ from smartnoise_jax.core.hosts import device_count
 from smartnoise_jax.core.seeds import member_count, take
 
 # On a CPU, a call should hold about this many windows, so that its overhead does not count.
-_WINDOWS_PER_CALL = 10_000
+_WINDOWS_PER_CALL = 30_000
 _PIECE = 32
 _LEAST_PRODUCTS = 10**7  # for one core in a step; for fewer, meeting costs more than it saves
 _ROUND_SECONDS = 5.0
@@ -119,9 +119,10 @@ def group_size(
     It stays the same as members finish, so one compilation serves. `most` is a first guess at how
     many an accelerator holds; the program compiled for a size says whether it does.
     """
-    if devices.on_cpu():
-        return max(min(_WINDOWS_PER_CALL // windows, total // device_count() // 16), 1)
-    share, room = math.ceil(total / device_count()), accelerator_room()
+    share = math.ceil(total / device_count())
+    if devices.on_cpu():  # a group's states are copied, so it holds only a part of all
+        return max(min(_WINDOWS_PER_CALL // windows, share // 4), 1)
+    room = accelerator_room()
     while True:
         size = math.ceil(share / math.ceil(share / most))  # equal groups waste the fewest places
         if size == 1 or room is None or (needed := working_bytes(compiled(size))) <= room:

@@ -94,6 +94,9 @@ def forward(
                     seen[now, row, part * words] = _along(inputs, per_word)
             for unit in program.range(layer.unit_vectors):
                 for tile in program.range(layer.block // _TILE):
+                    if kept:
+                        for own, place in itertools.product(range(_TILE), range(KEPT)):
+                            kept.prefetch(block, time, unit, tile * _TILE + own, place)
                     drives = _product(
                         program,
                         per_word,
@@ -192,9 +195,12 @@ def backward(
                 operand = _across([source[time, row, part * LANES] for row in rows])
                 seen[word, part * LANES + column] = operand
 
-    def to_kernel() -> None:
+    def to_kernel(block: Index, time: Index) -> None:
+        ahead = -(-layer.block * KEPT * _TILE // layer.seen)
         for unit in program.range(layer.unit_vectors):
             for place in _over(program, layer.seen_spans, _TILE):
+                for own in range(ahead):  # memory is idle here, and the next cells will wait for it
+                    kept.prefetch(block, time + -1, unit, 0, place * ahead + own)
                 at = [
                     [(place * _TILE + own, gate, unit * LANES) for gate in range(4)]
                     for own in range(_TILE)
@@ -230,7 +236,7 @@ def backward(
             with program.when(time, ">", 0):
                 gather_seen(outputs, time + -1, first, hidden_at)
             gather_seen(steps, time, first, 0)
-            to_kernel()
+            to_kernel(block, time)
 
 
 def _product(

@@ -21,6 +21,7 @@ class _BFloat16(ir.Type):
 
 _FLOAT, _INDEX, _LANE = ir.FloatType(), ir.IntType(64), ir.IntType(32)
 _VECTOR, _PAIRS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_BFloat16(), 2 * LANES)
+_BF16 = "llvm.x86.avx512bf16.{}.512"
 
 # tanh(x) = x P(x * x) / Q(x * x), within 2.1e-7 of its value: a minimax fit up to where it is 1.
 _TANH_REACH = 8.3
@@ -84,11 +85,13 @@ class Vector(_Register):
     def plus_pair_products(self, left: "Vector", right: "Vector") -> "Vector":
         """Adds, in each word, the products of the first halves and of the second halves."""
         pairs = (self.builder.bitcast(own.value, _PAIRS) for own in (left, right))
-        return Vector(self.builder, self._call("dpbf16ps", _VECTOR, self.value, *pairs))
+        return Vector(
+            self.builder, _call(self.builder, _BF16.format("dpbf16ps"), _VECTOR, self.value, *pairs)
+        )
 
     def rounded(self, other: "Vector", order: Sequence[int]) -> "Vector":
         """Both vectors as bfloat16, end to end, and then taken in this order."""
-        both = self._call("cvtne2ps2bf16", _PAIRS, other.value, self.value)
+        both = _call(self.builder, _BF16.format("cvtne2ps2bf16"), _PAIRS, other.value, self.value)
         both = self.builder.bitcast(both, ir.VectorType(ir.IntType(16), 2 * LANES))
         taken = self.builder.shuffle_vector(both, both, _lanes(order))
         return Vector(
@@ -103,12 +106,6 @@ class Vector(_Register):
         # NaN fails the comparison, and so stays NaN.
         is_beyond = self.builder.fcmp_ordered(side, self.value, self.raw(limit))
         return Vector(self.builder, self.builder.select(is_beyond, self.raw(limit), self.value))
-
-    def _call(self, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
-        module, name = self.builder.module, f"llvm.x86.avx512bf16.{name}.512"
-        kind = ir.FunctionType(result, [argument.type for argument in arguments])
-        function = module.globals.get(name) or ir.Function(module, kind, name)
-        return self.builder.call(function, arguments)
 
 
 class Buffer:
@@ -131,6 +128,11 @@ class Buffer:
             self._builder, self._builder.shuffle_vector(first, first, _lanes([0] * LANES))
         )
 
+    def prefetch(self, *index: Any) -> None:
+        """Starts to fetch a vector into the cache. The index may lie outside the buffer."""
+        hints = _LANE(0), _LANE(3), _LANE(1)  # to be read, from the first cache, as data
+        _call(self._builder, "llvm.prefetch.p0", ir.VoidType(), self._address(index), *hints)
+
     def reshape(self, *shape: int) -> "Buffer":
         return Buffer(self._builder, self._pointer, shape)
 
@@ -141,7 +143,7 @@ class Buffer:
         # The part that is known goes last, where it becomes the instruction's own offset.
         for is_known in (False, True):
             offset = Index.raw(sum(own for own in offsets if isinstance(own, int) == is_known))
-            pointer = self._builder.gep(pointer, [offset], inbounds=True, source_etype=_FLOAT)
+            pointer = self._builder.gep(pointer, [offset], source_etype=_FLOAT)
         return pointer
 
 
@@ -185,6 +187,12 @@ class Program:
         flat = buffer.reshape(math.prod(buffer.shape) // LANES, LANES)
         for place in self.range(flat.shape[0]):
             flat[place] = 0.0
+
+
+def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = builder.module.globals.get(name) or ir.Function(builder.module, kind, name)
+    return builder.call(function, arguments)
 
 
 def _lanes(order: Sequence[int]) -> ir.Value:
