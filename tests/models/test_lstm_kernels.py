@@ -91,7 +91,7 @@ def test_the_plain_layer_matches_flax():
 
 
 # Steps, batch, inputs, hidden: whole vectors, padding on every axis, several blocks and tiles.
-SIZES = [(1, 1, 1, 1), (3, 64, 16, 32), (4, 37, 7, 20), (2, 88, 50, 100)]
+SIZES = [(1, 1, 1, 1), (3, 64, 16, 32), (4, 37, 7, 20), (3, 88, 50, 170)]
 
 
 @needs("avx512f")

@@ -14,6 +14,7 @@ from smartnoise_jax.models.kernels.vectors import LANES
 from smartnoise_jax.models.stack import Steps
 
 _MOST_ROWS = 56  # of a block, whose operands should stay in the first cache
+_CACHED = 2**17  # weights whose gradient stays in the second cache
 
 
 def layer(kernel: Array, bias: Array, steps: Steps, is_bfloat16: bool) -> Steps:
@@ -25,7 +26,7 @@ def layer(kernel: Array, bias: Array, steps: Steps, is_bfloat16: bool) -> Steps:
         kernel = jnp.concatenate([_padded(own, LANES, 1, LANES) for own in (on_inputs, on_hidden)])
     bias = _padded(bias.reshape(4, hidden), 1, LANES)
     block = max(rows for rows in range(ROWS, _MOST_ROWS + 1, ROWS) if steps.shape[1] % rows == 0)
-    facts = Layer(inputs, hidden, block, 2 if is_bfloat16 else 1)
+    facts = Layer(inputs, hidden, block, 2 if is_bfloat16 else 1, 2 if kernel.size > _CACHED else 1)
     return _recur(facts, kernel.reshape(-1, *bias.shape), bias, steps)[:, :batch, :hidden]
 
 

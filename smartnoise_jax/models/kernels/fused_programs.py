@@ -24,6 +24,7 @@ class Layer(NamedTuple):
     hidden: int
     block: int  # rows
     per_word: int  # values in a word of an operand: 1 float32 or 2 bfloat16
+    summed: int  # steps whose parts of the kernel's gradient are added to it at once
 
     @property
     def input_vectors(self) -> int:
@@ -55,8 +56,8 @@ class Layer(NamedTuple):
         return (
             (-(-self.seen // (_TILE * LANES)), words, _TILE * LANES),
             (self.block, words),
-            (self.unit_vectors, pairs, 4, LANES),
-            (pairs, self.seen),
+            (self.unit_vectors, self.summed * pairs, 4, LANES),
+            (self.summed * pairs, self.seen),
             (self.block, self.seen),
             (self.unit_vectors, self.block, LANES),
         )
@@ -148,6 +149,10 @@ def backward(
     program.clear(d_kernel)
     program.clear(d_bias)
 
+    def slot(time: Index) -> Index:
+        """Where a step's rows begin, in the operands of sums over rows."""
+        return divmod(time, layer.summed)[1] * (layer.block // per_word)
+
     def through_cells(block: Index, time: Index) -> None:
         for unit in program.range(layer.unit_vectors):
             sums = program.registers(4)
@@ -169,7 +174,7 @@ def backward(
                             d_drive, per_word
                         )
                 for gate, rows in enumerate(zip(*by_gate, strict=True)):
-                    by_unit[unit, word, gate] = _across(rows)
+                    by_unit[unit, slot(time) + word, gate] = _across(rows)
             for gate in range(4):
                 d_bias[gate, unit * LANES] = sums[gate]
 
@@ -188,12 +193,12 @@ def backward(
                 column = tile * _TILE * LANES + (skipped + vector * LANES)
                 d_seen[part * rows + own, column] = sums[own][vector]
 
-    def gather_seen(source: Buffer, time: Index, first: Index, column: int) -> None:
+    def gather_seen(source: Buffer, time: Index, first: Index, at: Index, column: int) -> None:
         for word in program.range(layer.block // per_word):
             for part in program.range(source.shape[2] // LANES):
                 rows = (first + word * per_word + own for own in range(per_word))
                 operand = _across([source[time, row, part * LANES] for row in rows])
-                seen[word, part * LANES + column] = operand
+                seen[at + word, part * LANES + column] = operand
 
     def to_kernel(block: Index, time: Index) -> None:
         ahead = -(-layer.block * KEPT * _TILE // layer.seen)
@@ -211,15 +216,15 @@ def backward(
                     [[d_kernel[index] for index in row] for row in at],
                     lambda own, word: seen.repeated(word, place * _TILE + own),
                     lambda word, gate: by_unit[unit, word, gate],
-                    [(0, layer.block)],
+                    [(0, layer.summed * layer.block)],
                 )
                 for own, gate in itertools.product(range(_TILE), range(4)):
                     d_kernel[at[own][gate]] = sums[own][gate]
 
     whole_tiles, rest = divmod((layer.seen - skipped) // LANES, _TILE)
     for block in program.range(steps.shape[1] // layer.block):
-        program.clear(d_seen)
-        program.clear(d_memory)
+        for buffer in (d_seen, d_memory, by_unit, seen):
+            program.clear(buffer)
         for back in program.range(steps.shape[0]):
             time, first = steps.shape[0] - 1 - back, block * layer.block
             through_cells(block, time)
@@ -232,11 +237,12 @@ def backward(
                     for part in program.range(layer.input_vectors):
                         d_steps[time, first + row, part * LANES] = d_seen[row, part * LANES]
             with program.when(time, "==", 0):
-                program.clear(seen)
+                program.clear(seen.reshape(layer.block // per_word, layer.seen))
             with program.when(time, ">", 0):
-                gather_seen(outputs, time + -1, first, hidden_at)
-            gather_seen(steps, time, first, 0)
-            to_kernel(block, time)
+                gather_seen(outputs, time + -1, first, slot(time), hidden_at)
+            gather_seen(steps, time, first, slot(time), 0)
+            with program.when(slot(time), "==", 0):
+                to_kernel(block, time)
 
 
 def _product(
