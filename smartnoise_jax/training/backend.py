@@ -57,21 +57,25 @@ def summed_gradient(
     pieces = pieces, jax.random.split(key, count)
     if not devices.on_cpu():
         return jax.grad(lambda at: jax.vmap(loss, (None, 0, 0))(at, *pieces).sum())(params)
-    total = optax.tree.zeros_like(params)
-    if (team := jax.sharding.get_abstract_mesh().shape.get(devices.TEAM_AXIS, 1)) == 1:
 
-        def add(total: Any, piece: Any) -> tuple[Any, None]:
-            return optax.tree.add(total, jax.grad(loss)(params, *piece)), None
+    def gradient(piece: Any) -> Any:
+        return jax.grad(loss)(params, *piece)
 
-        return jax.lax.scan(add, total, pieces)[0]
-    own = take(
-        pieces, jax.lax.axis_index(devices.TEAM_AXIS) * (count // team) + np.arange(count // team)
-    )
-    slopes = jax.lax.map(lambda piece: jax.grad(loss)(params, *piece), own)
-    flat, unflatten = ravel_pytree(total)
-    slopes = jax.vmap(lambda own: ravel_pytree(own)[0])(slopes)  # so that the team meets once
-    # Summed in the same order as by one core, so that the result is the same to the last bit.
-    return unflatten(sum(jax.lax.all_gather(slopes, devices.TEAM_AXIS, tiled=True), flat))
+    def add(total: Any, piece: Any) -> tuple[Any, None]:
+        return optax.tree.add(total, gradient(piece)), None
+
+    zeros = optax.tree.zeros_like(params)
+    if (team := jax.sharding.get_abstract_mesh().shape.get(devices.TEAM_AXIS, 1)) > 1:
+        return _sum_over_team(gradient, pieces, zeros, count // team)
+    return jax.lax.scan(add, zeros, pieces)[0]
+
+
+def _sum_over_team(fn: Callable[[Any], Any], pieces: Any, zeros: Any, each: int) -> Any:
+    """Each core takes so many pieces. The sum has one core's order, and so the same last bit."""
+    own = take(pieces, jax.lax.axis_index(devices.TEAM_AXIS) * each + np.arange(each))
+    flat, unflatten = ravel_pytree(zeros)  # so that the team meets once
+    values = jax.lax.map(lambda piece: ravel_pytree(fn(piece))[0], own)
+    return unflatten(sum(jax.lax.all_gather(values, devices.TEAM_AXIS, tiled=True), flat))
 
 
 def _uses_key(fn: Callable[[PRNGKeyArray], Any], key: PRNGKeyArray) -> bool:

@@ -137,6 +137,7 @@ def backward(
     d_memory: Buffer,  # [unit vector, row, lane]
     d_steps: Buffer | None = None,
 ) -> None:
+    """Each step goes back through the cells, then to what they saw, then to the kernel."""
     per_word, words = layer.per_word, LANES // layer.per_word
     units, hidden_at = LANES * layer.unit_vectors, LANES * layer.input_vectors
     skipped = 0 if d_steps else hidden_at
@@ -237,7 +238,7 @@ def backward(
                     for part in program.range(layer.input_vectors):
                         d_steps[time, first + row, part * LANES] = d_seen[row, part * LANES]
             with program.when(time, "==", 0):
-                program.clear(seen.reshape(layer.block // per_word, layer.seen))
+                program.clear(seen.reshape(layer.block // per_word, layer.seen))  # the zero state
             with program.when(time, ">", 0):
                 gather_seen(outputs, time + -1, first, slot(time), hidden_at)
             gather_seen(steps, time, first, slot(time), 0)
