@@ -73,9 +73,10 @@ def summed_gradient(
 def _sum_over_team(fn: Callable[[Any], Any], pieces: Any, zeros: Any, each: int) -> Any:
     """Each core takes so many pieces. The sum has one core's order, and so the same last bit."""
     own = take(pieces, jax.lax.axis_index(devices.TEAM_AXIS) * each + np.arange(each))
-    flat, unflatten = ravel_pytree(zeros)  # so that the team meets once
+    unflatten = ravel_pytree(zeros)[1]  # so that the team meets once
     values = jax.lax.map(lambda piece: ravel_pytree(fn(piece))[0], own)
-    return unflatten(sum(jax.lax.all_gather(values, devices.TEAM_AXIS, tiled=True), flat))
+    values = jax.vmap(unflatten)(jax.lax.all_gather(values, devices.TEAM_AXIS, tiled=True))
+    return jax.lax.scan(lambda total, own: (optax.tree.add(total, own), None), zeros, values)[0]
 
 
 def _uses_key(fn: Callable[[PRNGKeyArray], Any], key: PRNGKeyArray) -> bool:
