@@ -56,21 +56,24 @@ def _forward(facts: Layer, *given: Any) -> tuple[Steps, Any]:
 
 
 def _backward(facts: Layer, saved: Any, d_outputs: Any) -> tuple[Any, ...]:
-    *saved, wanted = saved
-    count = 2 if wanted is None else 3
     if isinstance(d_outputs, jax.custom_derivatives.SymbolicZero):
         return None, None, None
+    *saved, mark = saved
+    wants_steps = mark is not None
 
-    def gradients(arguments: Any, *others: Array) -> tuple[Array, ...]:
-        (kernel, bias, steps), scratch = arguments, facts.backward_scratch()
-        shapes = (kernel.shape, bias.shape, *scratch, *[steps.shape][: count - 2])
+    def gradients(arguments: Any, *others: Array) -> tuple[Any, ...]:
+        kernel, bias, steps = arguments
+        shapes = (kernel.shape, bias.shape, *facts.backward_scratch())
+        if wants_steps:
+            shapes += (steps.shape,)
         found = ffi.call(fused_programs.backward, facts, (kernel, steps, *others), shapes)
-        return (*found[:2], *found[2 + len(scratch) :])
+        return found[0], found[1], found[-1] if wants_steps else None
 
-    def plain_gradients(arguments: Any, *others: Array) -> tuple[Array, ...]:
-        return jax.vjp(_plain, *arguments)[1](others[-1])[:count]
+    def plain_gradients(arguments: Any, *others: Array) -> tuple[Any, ...]:
+        d_kernel, d_bias, d_steps = jax.vjp(_plain, *arguments)[1](others[-1])
+        return d_kernel, d_bias, d_steps if wants_steps else None
 
-    return (*_differentiable(gradients, plain_gradients)(*saved, d_outputs), None)[:3]
+    return _differentiable(gradients, plain_gradients)(*saved, d_outputs)
 
 
 _recur.defvjp(_forward, _backward, symbolic_zeros=True)
