@@ -49,7 +49,7 @@ def main(_: list[str]) -> None:
         save_random_forecasts(runner, folder)
         began = time.perf_counter()
         origin = Origin("a random walk", "", False, {}, None)
-        results = gather_results(runner, folder, origin, config.backtest, config.noise)
+        results = gather_results(runner, folder, origin, config.backtest)
         finish(folder, results)
         judged = time.perf_counter()
         write_report(sn.load_run(folder))

@@ -25,7 +25,7 @@ from .data.wavelet import wavelet_denoise as wavelet_denoise
 from .errors import InputError as InputError
 from .evaluation.audit import audit_lookahead as audit_lookahead
 from .evaluation.backtest import backtest as backtest
-from .evaluation.findings import Verdict as Verdict
+from .evaluation.verdict import Verdict as Verdict
 from .evaluation.verdict import compare as compare
 from .experiment.arms import Network as Network
 from .experiment.config import Config as Config
@@ -33,6 +33,7 @@ from .experiment.config import load_config as load_config
 from .experiment.store.saved_run import Run as Run
 from .experiment.store.saved_run import load_run as load_run
 from .models import MODELS as MODELS
+from .outside.comparison import compare_table as compare_table
 from .tasks import TASKS as TASKS
 from .tasks.metrics import Metric as Metric
 from .tasks.task import Task as Task

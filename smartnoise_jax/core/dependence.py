@@ -11,6 +11,9 @@ def label_overlap(dates: NDArray, label_dates: NDArray) -> int:
     """How many distinct dates one label spans: fewer than its horizon where dates are sampled."""
     distinct = np.unique(dates)
     spans = np.searchsorted(distinct, label_dates) - np.searchsorted(distinct, dates)
+    if spans.max() == len(distinct) > 1:  # labels outlast the period, so go on at its pace
+        pace = (distinct[-1] - distinct[0]) / (len(distinct) - 1)
+        spans = np.ceil((label_dates - dates) / pace)
     return max(int(np.quantile(spans, 0.9, method="higher")), 1)
 
 

@@ -110,7 +110,7 @@ def _read_times_and_group(
         account.note(f"There is no time column, so the row order{within} counts the steps, from 0.")
         clock = counters.row_order(sheet, _read_symbols(sheet, group)[1])
         return Readings(clock, NO_OFFSET, ""), group
-    readings = _read_times(sheet, places.date, places, options)
+    readings = read_times(sheet, places.date, places, options)
     if group is None:
         group = _group_by_content(sheet, free, readings.clock)
     if group is None and places.counts_steps and UNNAMED.fullmatch(plain(sheet.names[places.date])):
@@ -118,7 +118,7 @@ def _read_times_and_group(
     return readings, group
 
 
-def _read_times(sheet: Sheet, date: int, places: TimeColumns, options: ReadOptions) -> Readings:
+def read_times(sheet: Sheet, date: int, places: TimeColumns, options: ReadOptions) -> Readings:
     if places.counts_steps:
         return Readings(counters.read_steps(sheet.columns[date]), NO_OFFSET, "steps")
     if places.calendar:
@@ -135,10 +135,10 @@ def _read_times(sheet: Sheet, date: int, places: TimeColumns, options: ReadOptio
 def _read_symbols(sheet: Sheet, place: int | None) -> tuple[list[str], np.ndarray]:
     if place is None:
         return [_trimmed(sheet.symbol) or "series"], np.zeros(len(sheet.columns[0]), np.int32)
-    return _encode(sheet.columns[place])
+    return encode_names(sheet.columns[place])
 
 
-def _encode(cells: Cells) -> tuple[list[str], np.ndarray]:
+def encode_names(cells: Cells) -> tuple[list[str], np.ndarray]:
     """The distinct names, "" first, and each row's place among them."""
     encoded = cells.dictionary_encode().combine_chunks()
     names = [_trimmed(name or "") for name in encoded.dictionary.cast(pa.string()).to_pylist()]
@@ -168,7 +168,7 @@ def _group_by_content(sheet: Sheet, free: list[int], times: np.ndarray) -> int |
     dated = moments >= 0
     sizes = {}
     for place in candidates:
-        names, codes = _encode(sheet.columns[place])
+        names, codes = encode_names(sheet.columns[place])
         pairs = len(pd.unique((moments * len(names) + codes)[dated]))
         if pairs >= max(0.99 * dated.sum(), 1.1 * len(distinct)) and 2 * len(names[1:]) <= len(
             times
@@ -182,7 +182,7 @@ def _group_by_layout(sheet: Sheet, free: list[int]) -> int | None:
     for place in free:
         cells, is_identifier = sheet.columns[place], IDENTIFIER.search(sheet.names[place])
         if is_identifier or (is_text(cells) and not is_numeric(cells)):
-            codes = _encode(cells)[1]
+            codes = encode_names(cells)[1]
             codes = codes[codes > 0]
             count = len(np.unique(codes))
             if 2 <= count <= len(codes) / 2:

@@ -9,17 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import optimize, special
 
 from smartnoise_jax.errors import InputError
-from smartnoise_jax.evaluation.blocks import (
-    Calendar,
-    choose_blocks,
-    rank_dates,
-    variance_over_time,
-)
-from smartnoise_jax.evaluation.times import as_times
+from smartnoise_jax.evaluation.sampling import Dated, expected_best
+from smartnoise_jax.evaluation.times import as_times, rank_dates
 
 Rule = Literal["long_short", "long_flat"]
 
 _TRADING_DAYS = 252.0
+_FEWEST_RETURNS = 30  # for the delta method
 _YEAR = pd.Timedelta(days=365.25).as_unit("s")
 # A leaky forecast compounded over a million bars would overflow. Growth stops at 1e100.
 _MOST_LOG_GROWTH = 100 * np.log(10)
@@ -181,25 +177,14 @@ def _sharpe_evidence(
     # To first order the ratio's error is the mean of this series, skew and fat tails included.
     standardised = (returns - returns.mean()) / returns.std()
     influence = standardised - sharpe / 2 * (standardised**2 - 1)
-    calendar = Calendar(np.arange(len(returns)))
-    deviations = calendar.deviations(calendar.contributions(influence))
-    blocks = choose_blocks(calendar, deviations[None])
-    error = np.sqrt(variance_over_time(deviations, blocks, seed=0)) if blocks.enough else 0.0
-    if error == 0:
+    period = Dated(np.arange(len(returns)))
+    spread = period.spread(period.swings(influence))
+    if len(returns) < _FEWEST_RETURNS or (error := np.sqrt(spread.variance)) == 0:
         return dict.fromkeys(names)
-    margin = special.stdtrit(blocks.number - 1, 0.975) * error
-    by_luck = _expected_best(settings_tried) * error
+    margin, by_luck = spread.margin(0.05), expected_best(settings_tried) * error
     yearly = np.sqrt(per_year) * np.array([sharpe - margin, sharpe + margin, by_luck])
-    deflated = special.stdtr(blocks.number - 1, (sharpe - by_luck) / error)
+    deflated = special.stdtr(spread.freedom, (sharpe - by_luck) / error)
     return dict(zip(names, [*yearly.tolist(), float(deflated)], strict=True))
-
-
-def _expected_best(tries: int) -> float:
-    """The mean of the largest of `tries` standard normals, by Gumbel's approximation."""
-    if tries < 2:
-        return 0.0
-    quantiles = -special.ndtri([1 / tries, 1 / (tries * np.e)])
-    return float(quantiles @ [1 - np.euler_gamma, np.euler_gamma])
 
 
 def _break_even_cost(

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from smartnoise_jax.data.dates import parse_times, spelling_of
 from smartnoise_jax.data.options import ReadOptions
@@ -13,6 +13,18 @@ from smartnoise_jax.errors import InputError
 
 # Smaller numbers, such as years and a spreadsheet's days, might as well count rows.
 _NUMBERED_DATES = ("%Y%m", "%Y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S", "Unix time")
+
+
+def rank_dates(dates: ArrayLike) -> tuple[NDArray, pd.Index]:
+    """Each row's position among the distinct dates, and those dates as given, in time order."""
+    if np.ndim(dates) != 1 or np.size(dates) == 0:
+        raise InputError("dates must hold one date a row, and at least one.")
+    codes, distinct = pd.Index(dates).factorize()
+    if codes.min() < 0:
+        raise InputError("Some dates are missing.")
+    # Two spellings of one time are one date.
+    ranks, _ = as_times(distinct).factorize(sort=True)
+    return ranks[codes], distinct[np.unique(ranks, return_index=True)[1]]
 
 
 def as_times(dates: pd.Index) -> pd.Index:

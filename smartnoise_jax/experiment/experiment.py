@@ -90,7 +90,7 @@ def run_experiment(
 
         def finish() -> None:
             origin = Origin(_name_of(source), table_hash, is_null, setting, futures)
-            results = gather_results(runner, folder, origin, variant.backtest, variant.noise)
+            results = gather_results(runner, folder, origin, variant.backtest)
             run_folder.finish(folder, results)
             summaries.append(_summary(folder, results))
 

@@ -72,7 +72,7 @@ class FoldInputs:
         return self.yardstick.to_forecast(self.dataset.walk, self.fold.scored_rows, kept)
 
     def transforms(self, has_offset: bool) -> Transforms:
-        has_offset = has_offset and self.task.family is not None and not self.outputs
+        has_offset = has_offset and self.task.takes_offset
         return Transforms(self.scaler, self.yardstick, self.offset if has_offset else None)
 
     def training_set(self) -> TrainingSet:
@@ -151,7 +151,7 @@ def sample_of(
         scaled = fitted.scaler.transform(features[sources[start : start + _CHUNK]])
         rows[start : start + _CHUNK] = np.nan_to_num(scaled).clip(-1e6, 1e6)  # missing: typical
     no_skill = np.zeros(len(ends))
-    if task.family and not task.axes:  # only the simple models of one number build on it
+    if task.family and task.takes_offset:
         no_skill = task.family.output(fitted.yardstick.no_skill(walk, ends))
     return Sample(rows, np.searchsorted(held, places), None, no_skill)
 

@@ -17,10 +17,10 @@ from smartnoise_jax.data.read import read_table
 from smartnoise_jax.data.table import Table
 from smartnoise_jax.data.walk import Walk
 from smartnoise_jax.errors import InputError
-from smartnoise_jax.evaluation.findings import counted
 from smartnoise_jax.experiment.dataset import WINDOW_SPANS_GAP, Rules, walk_of
 from smartnoise_jax.experiment.features import symbol_slices
 from smartnoise_jax.experiment.store.saved_run import Run
+from smartnoise_jax.wording import counted
 
 _OTHER_LENGTH = 1.9  # bars so many times longer or shorter are of another kind
 

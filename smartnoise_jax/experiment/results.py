@@ -4,22 +4,22 @@ import dataclasses
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from smartnoise_jax.augment.noise import Noise, fit_noise
-from smartnoise_jax.core.splits import evenly_spaced
 from smartnoise_jax.data.atomic import replacing
 from smartnoise_jax.evaluation.verdict import default_pairs
+from smartnoise_jax.evaluation.verdict.pairs import Pair
 from smartnoise_jax.experiment import config
 from smartnoise_jax.experiment.arms import Network
 from smartnoise_jax.experiment.description import Origin, describe_data, describe_windows
 from smartnoise_jax.experiment.jobs import Job
 from smartnoise_jax.experiment.judging import judge, trade
+from smartnoise_jax.experiment.noise_sample import noise_sample
 from smartnoise_jax.experiment.paths import PATHS, STEP_ERRORS, paths_table, unscored_columns
 from smartnoise_jax.experiment.periods import TEST_TIES
+from smartnoise_jax.experiment.questions import MODEL, primary_questions
 from smartnoise_jax.experiment.runner import Runner
 from smartnoise_jax.experiment.scores import AXES, chosen_forecasts, score_arm
 from smartnoise_jax.experiment.store import files, predictions
@@ -33,10 +33,7 @@ from smartnoise_jax.experiment.untrained import (
     untrained_forecast,
     untrained_sentences,
 )
-from smartnoise_jax.training.recipe import STRENGTH
-
-_SHOWN_KINDS = ("paper", "joint", "white")
-_SHOWN_WINDOWS, _SHOWN_STEPS, _SHOWN_FEATURES = 2048, 30, 16
+from smartnoise_jax.training.recipe import OFFSET, STRENGTH
 
 
 class _Arm(NamedTuple):
@@ -56,9 +53,7 @@ class _Arm(NamedTuple):
         return np.ma.masked_invalid(own)
 
 
-def gather_results(
-    runner: Runner, folder: Path, origin: Origin, terms: config.Backtest, noise: config.Noise
-) -> Results:
+def gather_results(runner: Runner, folder: Path, origin: Origin, terms: config.Backtest) -> Results:
     """Writes the tables, and returns the content of results.json."""
     dataset, task, first = runner.dataset, runner.dataset.task, runner.jobs[0]
     windows = describe_windows(dataset, runner.yardsticks, origin.futures, terms.fill)
@@ -71,9 +66,14 @@ def gather_results(
             name: arm.fact(PATHS)[-1].mean(axis=0).filled(np.nan) for name, arm in arms.items()
         }
         _write(folder / files.PATHS, paths_table(runner.inputs(first.view)[-1], drawn))
-    _write_noise_sample(runner, folder, noise)
+    entries = {name: arm.entry for name, arm in arms.items()}
+    _write_noise_sample(runner, folder, entries)
+    kinds = {job.name: job.arm for job in runner.jobs}
+    questions = primary_questions(kinds, entries, windows, task.deciding.name)
     data = describe_data(dataset, origin, runner.feature_names, runner.outputs)
     data["notes"][:0] = unscored_columns(dataset.table, runner.yardsticks)
+    if task.has_paths:
+        data["units"] = [own.units.width for own in runner.yardsticks if own.units]
     backtests = {}
     if not data["windows"]["test"]["sampled"]:  # sampled dates are no calendar to trade on
         backtests = _backtests(runner, arms, windows, terms)
@@ -87,9 +87,10 @@ def gather_results(
         setting=origin.setting,
         data=data,
         audit=runner.audits,
-        arms={name: arm.entry for name, arm in arms.items()},
-        verdict=_verdict(runner, arms, windows, "stopped"),
-        verdict_last=_verdict(runner, arms, windows, "last"),
+        arms=entries,
+        questions=questions,
+        verdict=_verdict(runner, arms, windows, "stopped", questions),
+        verdict_last=_verdict(runner, arms, windows, "last", {}),
         backtest={name: own[0] for name, own in backtests.items()},
     )
 
@@ -113,6 +114,7 @@ def _load_arm(runner: Runner, folder: Path, jobs: list[Job], windows: pd.DataFra
         "is_network": isinstance(arm, Network),
         "leaky": arm.denoising == "leaky",
         "settings": [job.settings[i] for i, job, _ in places],
+        "has_offset": [bool(own.get(OFFSET)) and task.takes_offset for own in numbers],
         "stored": [[job.number, place, len(job.settings)] for _, job, place in places],
         **score_arm(task, windows, forecasts, prefers),
     }
@@ -129,20 +131,30 @@ def _load_arm(runner: Runner, folder: Path, jobs: list[Job], windows: pd.DataFra
 
 
 def _verdict(
-    runner: Runner, arms: dict[str, _Arm], windows: pd.DataFrame, weights: str
+    runner: Runner,
+    arms: dict[str, _Arm],
+    windows: pd.DataFrame,
+    weights: str,
+    questions: dict[str, Pair],
 ) -> dict[str, Any] | None:
     if len(arms) < 2:
         return None
     rows, fold = np.flatnonzero(windows["split"] == "test"), windows["fold"].to_numpy()
     entries = {name: arm.entry for name, arm in arms.items()}
     asked = [(job.name, getattr(job.arm, "against", "")) for job in runner.jobs]
+    tried = {name: len(entry["settings"]) for name, entry in entries.items()}
+    if MODEL in questions:  # its network was chosen from among all of them
+        rivals = [name for name, own in entries.items() if own["is_network"] and not own["leaky"]]
+        tried[questions[MODEL][0]] = sum(tried[name] for name in rivals)
     found = judge(
         runner.dataset.task,
         windows.iloc[rows],
         {name: arm.chosen(WEIGHTS.index(weights), fold, rows) for name, arm in arms.items()},
         runner.jobs[0].view.window,
         pairs=default_pairs(list(arms)) + [pair for pair in asked if pair[1]],
-        settings_tried={name: len(entry["settings"]) for name, entry in entries.items()},
+        primary=list(questions.values()),
+        leaky=[name for name, entry in entries.items() if entry["leaky"]],
+        settings_tried=tried,
     )
     if weights == "stopped":
         notes = [*untrained_sentences(entries), *found.notes]
@@ -187,17 +199,16 @@ def _write(path: Path, table: pd.DataFrame | None) -> None:
             table.to_parquet(draft, index=False)
 
 
-def _write_noise_sample(runner: Runner, folder: Path, own: config.Noise) -> None:
-    """Saves training windows and draws of noise for the report."""
-    job = next((job for job in runner.jobs if job.view.denoising == "none"), runner.jobs[0])
-    windows = runner.inputs(job.view)[-1].training_set().inputs[:, -_SHOWN_STEPS:, :_SHOWN_FEATURES]
-    # A power of two, so that runs of different sizes share their compiled programs.
-    count = min(2 ** (len(windows).bit_length() - 1), _SHOWN_WINDOWS)
-    windows = evenly_spaced(windows, count)
-    arrays = {"windows": windows}
-    zeros = np.zeros_like(windows)
-    for kind in _SHOWN_KINDS:
-        noise = fit_noise(windows, kind, own.sd, own.alpha, own.beta)
-        arrays[kind] = np.asarray(jax.jit(Noise.__call__)(noise, jax.random.key(0), zeros))
+def _write_noise_sample(runner: Runner, folder: Path, entries: dict[str, ArmEntry]) -> None:
+    """At the last fold's settings. Arms that differ only in their model share the first one's."""
+    samples, drawn = {}, []
+    for job in runner.jobs:
+        setting = int(entries[job.name]["chosen"][-1])
+        if isinstance(job.arm, Network) and setting in job.settings:
+            noise = job.arm.noise, job.arm.augment, job.settings[setting], job.view
+            if job.arm.regulariser().augmenter and (job.is_own or noise not in drawn):
+                drawn += [] if job.is_own else [noise]
+                fold = runner.inputs(job.view)[-1]
+                samples[f"arm {job.name}"] = noise_sample(job, runner.recipe(job), setting, fold)
     with replacing(folder / files.NOISE_SAMPLE) as draft, draft.open("wb") as file:
-        np.savez(file, allow_pickle=False, **{k: a.astype(np.float16) for k, a in arrays.items()})
+        np.savez(file, allow_pickle=False, **samples)

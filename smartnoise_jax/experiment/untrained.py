@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from smartnoise_jax.evaluation.findings import counted, listing
 from smartnoise_jax.experiment.jobs import Job
 from smartnoise_jax.experiment.store.schema import ArmEntry
 from smartnoise_jax.tasks import Task
 from smartnoise_jax.training.recipe import OFFSET
+from smartnoise_jax.wording import counted, listing
 
 _UNKNOWN = "that of the untrained network"
 _MOST_NAMED = 6
@@ -60,6 +60,6 @@ def untrained_forecast(task: Task, job: Job, numbers: Mapping[str, float]) -> st
     """What one of a job's settings forecasts before training, in words."""
     if job.is_own:
         return _UNKNOWN
-    if numbers.get(OFFSET) and task.family and not task.axes:
+    if numbers.get(OFFSET) and task.takes_offset:
         return "the offset alone (no_skill, with simple models where they gained on validation)"
     return task.untrained(job.view.is_relative)

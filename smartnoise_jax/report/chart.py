@@ -15,10 +15,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from smartnoise_jax.data.atomic import replacing
+from smartnoise_jax.report.looks import Look
 
-# Okabe and Ito's palette. Shapes and dashes repeat what colours say.
-BLUE, VERMILION, GREEN, PURPLE, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#555555"
-_LINES = ((BLUE, "o"), (VERMILION, "s"), (GREEN, "^"), (PURPLE, "D"))
+_MOST_LINES = 4
 _WIDTH = 4.6  # inches: still readable on a phone, and two fit side by side on a laptop
 _MOST_MARKERS = 12
 _STYLE = {
@@ -90,22 +89,23 @@ def panels(
 
 
 def line_panels(
-    lines: Mapping[str, pd.Series], x_label: str, y_label: str, reference: str = ""
+    lines: Mapping[Look, pd.Series], x_label: str, y_label: str, reference: Look | None = None
 ) -> Figure:
     """Labelled lines, no more to a panel than can be told apart. `reference` is in every panel."""
-    names = [name for name in lines if name != reference]
-    count = max(math.ceil(len(names) / len(_LINES)), 1)
+    looks = [look for look in lines if look != reference]
+    count = max(math.ceil(len(looks) / _MOST_LINES), 1)
     figure, axes = panels(count, 2.1 if count > 1 else 2.7, sharex=True, sharey=True)
     for number, panel in enumerate(axes):
-        own = names[number * len(names) // count : (number + 1) * len(names) // count]
-        if reference in lines:
+        own = looks[number * len(looks) // count : (number + 1) * len(looks) // count]
+        labels = []
+        if reference and reference in lines:
             is_point = len(lines[reference]) == 1
-            panel.plot(lines[reference], "x" if is_point else "--", color=GREY)
-        for name, (colour, marker) in zip(own, _LINES, strict=False):
-            every = math.ceil(len(lines[name]) / _MOST_MARKERS)
-            panel.plot(lines[name], color=colour, marker=marker, markevery=every)
-        labels = [reference] if reference in lines else []
-        labels += [textwrap.fill(name, 52) for name in own]
+            panel.plot(lines[reference], "x" if is_point else "--", color=reference.colour)
+            labels.append(reference.label)
+        for look in own:
+            every = math.ceil(len(lines[look]) / _MOST_MARKERS)
+            panel.plot(lines[look], color=look.colour, marker=look.mark, markevery=every)
+            labels.append(textwrap.fill(look.label, 52))
         columns = min(max(52 // (max(map(len, labels)) + 3), 1), 3)
         # Labels are passed apart, because matplotlib drops those that start with "_".
         panel.legend(panel.lines, labels, loc=(0, 1.01), ncols=columns, borderpad=0)

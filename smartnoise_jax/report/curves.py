@@ -1,17 +1,21 @@
 """How the networks trained: loss by epoch."""
 
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from smartnoise_jax.experiment.store.files import CURVES
 from smartnoise_jax.experiment.store.saved_run import Run
-from smartnoise_jax.report.chart import BLUE, GREEN, VERMILION, Chart, panels
-from smartnoise_jax.report.labels import arm_label, loss_label
+from smartnoise_jax.report.chart import Chart, panels
+from smartnoise_jax.report.labels import loss_label
+from smartnoise_jax.report.looks import GREY, Look
 
-_SPLITS = {"train": (BLUE, "--"), "validation": (VERMILION, "-"), "test": (GREEN, ":")}
+_SPLITS: dict[str, Any] = {"train": "--", "validation": "-", "test": ":"}
 
 
 def read_curves(run: Run, name: str) -> pd.DataFrame:
@@ -32,7 +36,7 @@ def by_seed(curves: pd.DataFrame, split: str) -> pd.DataFrame:
     return members.T.groupby(level="seed").mean().T
 
 
-def curve_charts(run: Run) -> Iterator[Chart]:
+def curve_charts(run: Run, looks: Mapping[str, Look]) -> Iterator[Chart]:
     networks = {name: arm for name, arm in run.results["arms"].items() if arm["is_network"]}
     if not networks:
         return
@@ -42,15 +46,16 @@ def curve_charts(run: Run) -> Iterator[Chart]:
     for panel, (name, arm) in zip(axes, networks.items(), strict=True):
         curves = read_curves(run, name)
         curves = curves[curves["setting"] == np.array(arm["chosen"])[curves["fold"]]]
-        panel.set_title(arm_label(run, name))
+        panel.set_title(textwrap.fill(looks[name].label, 32), size=8.5)
         panel.xaxis.set_major_locator(MaxNLocator(4, integer=True))
         panel.grid(axis="y")
         if curves.empty:
             panel.text(0.5, 0.5, "every seed diverged", ha="center", transform=panel.transAxes)
             continue
         for split in (split for split in _SPLITS if split in curves):
-            losses, (colour, dashes) = by_seed(curves, split), _SPLITS[split]
-            (keys[split],) = panel.plot(losses.mean(axis=1), color=colour, linestyle=dashes)
+            losses, colour = by_seed(curves, split), looks[name].colour
+            panel.plot(losses.mean(axis=1), color=colour, linestyle=_SPLITS[split])
+            keys[split] = Line2D([], [], color=GREY, linestyle=_SPLITS[split])
             band = losses.min(axis=1), losses.max(axis=1)
             panel.fill_between(losses.index, *band, color=colour, alpha=0.18, linewidth=0)
     figure.legend(keys.values(), keys, loc="outside upper center", ncols=3)

@@ -1,6 +1,6 @@
 """A grid's figures: where validation loss is lowest, and how each setting converges."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -10,13 +10,14 @@ from smartnoise_jax.data.export import printable
 from smartnoise_jax.experiment.store.saved_run import Run
 from smartnoise_jax.report.chart import Chart, line_panels, panels
 from smartnoise_jax.report.curves import by_seed, read_curves
-from smartnoise_jax.report.labels import arm_label, loss_label, setting_label
+from smartnoise_jax.report.labels import loss_label, setting_label
+from smartnoise_jax.report.looks import Look, coloured
 from smartnoise_jax.report.settings import scores_by_setting
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CURVES = 24, 8, 12
 
 
-def grid_charts(run: Run) -> Iterator[Chart]:
+def grid_charts(run: Run, looks: Mapping[str, Look]) -> Iterator[Chart]:
     if not run.config.grid or (scores := scores_by_setting(run)).empty:
         return
     for name, own in scores.groupby("arm", sort=False):
@@ -25,12 +26,12 @@ def grid_charts(run: Run) -> Iterator[Chart]:
         finite = own.dropna(subset="validation loss")
         # An arm that only tunes its strength is not on the grid, and the table covers it.
         if len(finite) and set(values) - {"strength"}:
-            yield _heat_map(run, name, own["validation loss"], values)
+            yield _heat_map(run, name, looks[name].label, own["validation loss"], values)
             if run.arm(name)["is_network"]:
-                yield _convergence(run, name, finite, values)
+                yield _convergence(run, name, looks[name].label, finite, values)
 
 
-def _heat_map(run: Run, name: str, losses: pd.Series, values: pd.DataFrame) -> Chart:
+def _heat_map(run: Run, name: str, arm: str, losses: pd.Series, values: pd.DataFrame) -> Chart:
     *others, across = sorted(values, key=lambda key: values[key].nunique())
     rows = [", ".join(row) for row in values[others].to_numpy()]
     cells = pd.DataFrame({"row": rows, "column": values[across], "loss": losses})
@@ -49,7 +50,7 @@ def _heat_map(run: Run, name: str, losses: pd.Series, values: pd.DataFrame) -> C
     axes.set_xticks(range(shown.shape[1]), shown.columns)
     axes.set_yticks(range(len(shown)), shown.index)
     axes.set_xlabel(across)
-    axes.set_title(arm_label(run, name))
+    axes.set_title(arm)
     axes.set_ylabel(",\n".join(others))
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
@@ -59,27 +60,32 @@ def _heat_map(run: Run, name: str, losses: pd.Series, values: pd.DataFrame) -> C
     )
     if shown.shape != full.shape:
         caption += " Only the best rows and columns are shown."
-    return Chart(f"grid_{name}", f"The grid of {arm_label(run, name)}", caption, figure)
+    return Chart(f"grid_{name}", f"The grid of {arm}", caption, figure)
 
 
 def _best_rows(losses: pd.DataFrame, count: int) -> pd.DataFrame:
     return losses[losses.min(axis=1).rank(method="first", na_option="bottom") <= count]
 
 
-def _convergence(run: Run, name: str, scores: pd.DataFrame, values: pd.DataFrame) -> Chart:
+def _convergence(
+    run: Run, name: str, arm: str, scores: pd.DataFrame, values: pd.DataFrame
+) -> Chart:
     curves, lines = read_curves(run, name), {}
     for place, row in scores.nsmallest(_MOST_CURVES, "validation loss").iterrows():
         label = f"{setting_label(dict(values.loc[place]))}: best at {row['best epoch']:g}"
         own = curves[curves["setting"] == row["number"]]
         lines[label] = by_seed(own, "validation").mean(axis=1)
-    figure = line_panels(lines, "epoch", f"validation {loss_label(run)}")
+    looks = coloured({label: Look(label) for label in lines}).values()
+    figure = line_panels(
+        dict(zip(looks, lines.values(), strict=True)), "epoch", f"validation {loss_label(run)}"
+    )
     figure.axes[0].xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    figure.suptitle(arm_label(run, name), size="medium")
+    figure.suptitle(arm, size="medium")
     caption = (
         "Validation loss by epoch, as a mean over seeds, for the best setting first. The legend "
         "gives the median epoch at which loss was lowest; if that is the last, train for longer."
     )
     if len(scores) > _MOST_CURVES:
         caption += f" The best {_MOST_CURVES} of {len(scores):,} are shown."
-    title = f"How each setting of {arm_label(run, name)} converges"
+    title = f"How each setting of {arm} converges"
     return Chart(f"convergence_{name}", title, caption, figure)

@@ -1,16 +1,87 @@
-"""How arms, settings and metrics are named in every table and figure."""
+"""How a run's arms and settings are named."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from smartnoise_jax.data.export import printable
+from smartnoise_jax.experiment.arms import Network, known_arms
 from smartnoise_jax.experiment.store.saved_run import Run
+from smartnoise_jax.report.looks import Look, coloured
 from smartnoise_jax.tasks import metric_named
 
 _LONGEST_NAME = 18
+# These three tables give a label, and what it stands for. A name that they lack is its own label.
+_BASELINES = {
+    "majority": ("Training average", "Always forecasts the mean label of the training period."),
+    "no_skill": ("No-skill rule", "What persistence, seasons and averages give, with no model."),
+    "glm": ("Linear model", "A penalised linear or logistic regression on the window."),
+    "ridge": ("Ridge regression", "A penalised linear regression on each column's own past."),
+    "random_forest": ("Random forest", "An average of many decision trees."),
+    "boosted_trees": ("Boosted trees", "Decision trees that correct one another in turn."),
+    "wavelet_rule": ("Wavelet rule", "Forecasts the smoothed value, with no model."),
+    "wavelet_rule_leaky": ("Wavelet rule", "Forecasts the smoothed value, with no model."),
+}
+_MODELS = {
+    "linear": ("DLinear", "A linear network"),
+    "mlp": ("MLP", "A dense network"),
+    "cnn": ("CNN", "A convolutional network"),
+    "rnn": ("RNN", "A plain recurrent network"),
+    "gru": ("GRU", "A gated recurrent network"),
+    "lstm": ("LSTM", "A recurrent network with memory"),
+    "transformer": ("Transformer", "An attention network"),
+    "patch": ("PatchTST", "An attention network on patches of the window"),
+}
+_REGULARISERS = {
+    "white": ("white noise", "independent noise on every input"),
+    "paper": ("correlated noise", "fading noise that is correlated like the data"),
+    "constant": ("constant noise", "noise that is correlated like the data, and does not fade"),
+    "joint": ("joint noise", "noise that has the covariance of whole windows"),
+    "time": ("noise along time", "noise that is correlated over time"),
+    "feature": ("noise across features", "noise that is correlated between features"),
+    "redraw": ("protected noise", "noise that spares what predicts the target"),
+    "protected": (
+        "protected noise + offset",
+        "noise that spares what predicts the target, on top of simple models (the offset)",
+    ),
+    "residual": ("offset", "simple models (the offset) as its starting point"),
+    "mixup": ("mixup", "blends of two examples"),
+    "dropout": ("dropout", "units switched off at random"),
+    "weight_decay": ("weight decay", "a penalty on large weights"),
+    "sam": ("SAM", "an optimiser that seeks flat minima"),
+    "adversarial": ("adversarial steps", "inputs moved in their worst direction"),
+}
 
 
-def arm_label(run: Run, name: str) -> str:
+def looks_of(run: Run) -> dict[str, Look]:
+    known, looks = known_arms(run.config.models), {}
+    for name, entry in run.results["arms"].items():
+        arm = known.get(name)
+        if not entry["is_network"]:
+            look = Look(*_BASELINES.get(name, (name, "")))
+        elif isinstance(arm, Network) and (arm.options or "model_sample" not in entry):
+            look = _network_look(arm, run.config.model.kind)
+        else:
+            look = Look(name, "A network of the experimenter's own.")
+        if entry["leaky"]:
+            look = Look(f"{look.label} (leaky)", f"{look.about} It sees the future, on purpose.")
+        looks[name] = look
+    return coloured(looks)
+
+
+def _network_look(arm: Network, default_model: str) -> Look:
+    model = arm.options or str(arm.model or default_model)
+    label, about = _MODELS.get(model, (model, "A network"))
+    if arm.denoising != "none":
+        label = f"Wavelet + {'autoencoder + ' if arm.encoder else ''}{label}"
+        about += ", on smoothed and compressed inputs" if arm.encoder else ", on smoothed inputs"
+    if isinstance(arm.augment, str):
+        name, what = _REGULARISERS.get(arm.augment, (arm.augment, arm.augment))
+        label, about = f"{label} + {name}", f"{about}, trained with {what}"
+    return Look(label, f"{about}.")
+
+
+def arm_name(run: Run, name: str) -> str:
+    """As it is typed, for the terminal and CSV files."""
     return printable(name) + (" (leaky)" if run.arm(name)["leaky"] else "")
 
 

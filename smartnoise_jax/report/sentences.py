@@ -1,16 +1,26 @@
 """What the terminal and the page say in words."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+import dataclasses
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from smartnoise_jax.evaluation.findings import Difference, counted, listing, pair_sentence
-from smartnoise_jax.experiment.store.saved_run import Run
-from smartnoise_jax.experiment.untrained import untrained_sentences
-from smartnoise_jax.report.labels import arm_label, metric_label, setting_label
-from smartnoise_jax.report.versions import changed_versions
+import msgspec
 
-_FEW_SENTENCES = 6
+from smartnoise_jax.evaluation.verdict import Verdict
+from smartnoise_jax.experiment.questions import MODEL, NOISE
+from smartnoise_jax.experiment.store.saved_run import Run
+from smartnoise_jax.experiment.store.schema import VerdictKey
+from smartnoise_jax.experiment.untrained import untrained_sentences
+from smartnoise_jax.report.judged import Judged
+from smartnoise_jax.report.labels import looks_of, setting_label
+from smartnoise_jax.report.versions import changed_versions
+from smartnoise_jax.wording import counted, listing
+
+_QUESTIONS = {
+    MODEL: "Does the best network beat the best simple method?",
+    NOISE: "Does training with noise help?",
+}
+_ALONE = Verdict("There is one arm, so nothing to compare.", [], [], [], {}, 0.05, 0)
 _MOST_NAMES = 25
 _MOST_NOTES = 5
 _AUDITED = {
@@ -21,32 +31,21 @@ _AUDITED = {
 }
 
 
-def headline(run: Run) -> str:
-    verdict = run.results["verdict"]
-    return verdict["headline"] if verdict else "There is one arm, so nothing to compare."
+def judged_run(run: Run, key: VerdictKey = "verdict") -> Judged:
+    stored, loss = run.results[key], run.results["loss"]
+    verdict = msgspec.convert(stored, Verdict) if stored else _ALONE
+    if not verdict.count:  # format 1 kept the scores with the arms only, and made no plans
+        scores = {name: arm["test"] for name, arm in run.results["arms"].items()}
+        scores = {name: own for name, own in scores.items() if own[loss] is not None}
+        verdict = dataclasses.replace(verdict, scores=scores, unit="")
+    asked = run.results["questions"] if key == "verdict" else {}
+    questions = {(arm, against): _QUESTIONS[kind] for kind, (arm, against) in asked.items()}
+    return Judged(verdict, looks_of(run), loss, questions)
 
 
-def brief_verdict(verdict: Mapping[str, Any] | None) -> list[str]:
-    """A sentence a pair. Of many pairs, those with the same rival and outcome share one."""
-    if not verdict or len(verdict["sentences"]) <= _FEW_SENTENCES:
-        return verdict["sentences"] if verdict else []
-    pairs = defaultdict(list)
-    for found in verdict["differences"]:
-        pairs[found["arm"], found["against"]].append(Difference(**found))
-    calls = sum(own[0].outcome in ("better", "worse") for own in pairs.values())
-    groups, merged = defaultdict(list), set()
-    for own in pairs.values():
-        outcomes = {d.outcome for d in own if d.metric == own[0].metric}
-        if calls > _FEW_SENTENCES or not outcomes & {"better", "worse"}:
-            groups[own[0].against, own[0].outcome].append(own[0])
-            merged.add(pair_sentence(own, metric_label(own[0].metric)))
-    kept = [sentence for sentence in verdict["sentences"] if sentence not in merged]
-    return kept + [_group_sentence(group) for group in groups.values()]
-
-
-def cautions(run: Run) -> list[str]:
-    """What a reader must know before believing any score."""
-    arms, found = run.results["arms"], []
+def cautions(run: Run, label: Callable[[str], str] = str) -> list[str]:
+    """What a reader must know before believing any score. `label` names an arm."""
+    arms, found = {label(name): arm for name, arm in run.results["arms"].items()}, []
     if run.results["data"]["is_null"]:
         found.append("This is a null run: its data is a surrogate with no predictable direction.")
     if leaky := [name for name, arm in arms.items() if arm["leaky"]]:
@@ -57,7 +56,7 @@ def cautions(run: Run) -> list[str]:
     found += untrained_sentences(arms)
     for name, arm in arms.items():
         if lost := [_member(run, arm, place) for place in arm["diverged"]]:
-            found.append(f"{arm_label(run, name)} diverged, and its means omit {_briefly(lost)}.")
+            found.append(f"{name} diverged, and its means omit {listing(lost, _MOST_NAMES)}.")
     return found + changed_versions(run)
 
 
@@ -102,9 +101,12 @@ def fill_rule(run: Run) -> str:
 
 
 def method_notes(run: Run) -> str:
-    """The verdict's notes, less those that stand among the cautions."""
+    """How the questions were chosen, and the verdict's notes that stand nowhere else."""
     shown, verdict = cautions(run), run.results["verdict"]
-    return " ".join(note for note in (verdict["notes"] if verdict else ()) if note not in shown)
+    notes = [note for note in (verdict["notes"] if verdict else ()) if note not in shown]
+    if run.results["questions"]:
+        notes.insert(0, "The questions, or primary pairs, were chosen on validation data alone.")
+    return " ".join(notes)
 
 
 def missing_backtest(run: Run) -> list[str]:
@@ -133,19 +135,23 @@ def variants(run: Run) -> list[str]:
     return found
 
 
+def subject(run: Run) -> str:
+    """What was forecast."""
+    targets, ahead = run.results["data"]["targets"], counted(run.config.label.horizon, "step")
+    what = targets[0] if len(targets) == 1 else counted(len(targets), "column")
+    return run.task.subject.format(target=what, ahead=ahead, name=run.config.label.kind)
+
+
 def outline(run: Run) -> str:
     """The run in one line."""
-    data, label = run.results["data"], run.config.label
+    data = run.results["data"]
     first, last = (time.partition("T")[0] for time in data["span"])
-    targets = data["targets"]
-    what = f"{label.kind} of {targets[0] if len(targets) == 1 else counted(len(targets), 'column')}"
-    what = label.kind if run.task.rebuilds else f"{what}, {counted(label.horizon, 'step')} ahead"
     used = [f"{own['device']} in {own['precision']}" for own in run.results.get("hardware", [])]
     first = f"steps {first}" if data["counts_steps"] else first
     sizes = [counted(run.results["seeds"], "seed"), counted(len(data["folds"]), "fold")]
     return (
         f"On {data['source']}: {counted(len(data['symbols']), 'symbol')}, {first} to {last}. "
-        f"Label: {what}. {', '.join(sizes)}, "
+        f"{', '.join(sizes)}, "
         f"{counted(data['windows']['test']['scored'], 'test window')}."
         + (f" Trained on: {listing(used)}." if used else "")
     )
@@ -157,35 +163,13 @@ def facts(run: Run) -> dict[str, str]:
     return {
         "Source": data["source"],
         "Rows": f"{data['rows']:,}",
-        "Symbols": _briefly(data["symbols"]),
-        "Columns": _briefly(data["columns"]),
-        "Target": _briefly(data["targets"]),
-        "Features": _briefly(data["features"]),
+        "Symbols": listing(data["symbols"], _MOST_NAMES),
+        "Columns": listing(data["columns"], _MOST_NAMES),
+        "Target": listing(data["targets"], _MOST_NAMES),
+        "Features": listing(data["features"], _MOST_NAMES),
         "SHA-256": data["hash"],
         "Versions": ", ".join(map(" ".join, run.results["versions"].items())),
     }
-
-
-def _briefly(names: Sequence[str]) -> str:
-    if len(names) > _MOST_NAMES:
-        names = [*names[:_MOST_NAMES], f"{len(names) - _MOST_NAMES:,} more"]
-    return listing(list(names)) if names else "none"
-
-
-def _group_sentence(group: list[Difference]) -> str:
-    first, arms = group[0], listing([d.arm for d in group])
-    loss = metric_label(first.metric)
-    if first.outcome == "too little data":
-        return f"There is too little data to compare {first.against} with {arms}."
-    if first.outcome in ("better", "worse"):
-        sizes = [f"{d.arm} ({d.estimate:+.3g})" for d in group]
-        return f"{first.outcome.capitalize()} than {first.against} in {loss}: {listing(sizes)}."
-    limits = sorted(d.detectable or 0 for d in group)
-    reach = " to ".join(dict.fromkeys(f"{size:.2g}" for size in (limits[0], limits[-1])))
-    return (
-        f"No detectable difference from {first.against}: {arms}, where this run could detect "
-        f"{reach} in {loss}."
-    )
 
 
 def _member(run: Run, arm: Mapping[str, Any], place: Mapping[str, int]) -> str:

@@ -22,6 +22,13 @@ class Table:
     caption: str
     frame: pd.DataFrame
     formats: Mapping[str, str]  # of the columns of numbers; the others are text
+    labels: Mapping[str, str] = dataclasses.field(default_factory=dict)  # for the arms' names
+
+    def labelled(self) -> "Table":
+        """With labels in place of the arms' names, as the page and LaTeX show it."""
+        columns = self.frame.columns.intersection(["arm", "against"])
+        named = {own: self.frame[own].map(lambda n: self.labels.get(n, n)) for own in columns}
+        return dataclasses.replace(self, frame=self.frame.assign(**named))
 
     def cells(self, rows_per_arm: int = _ROWS_PER_ARM) -> pd.DataFrame:
         """Each arm's first rows as text, without the columns that are empty."""
@@ -44,7 +51,7 @@ class Table:
 
     def save(self, folder: Path) -> None:
         """Writes the unrounded numbers as CSV, and the cells as a booktabs tabular."""
-        (csv, tex), cells = self.paths(folder), self.cells()
+        (csv, tex), cells = self.paths(folder), self.labelled().cells()
         with replacing(csv) as draft:
             write_csv(self.frame, draft)
         alignment = "".join("r" if name in self.formats else "l" for name in cells)
@@ -53,6 +60,11 @@ class Table:
 
     def _first_rows(self, count: int) -> pd.DataFrame:
         return self.frame.groupby("arm").head(count) if "arm" in self.frame else self.frame
+
+
+def score_format(scores: pd.Series) -> str:
+    typical = scores.dropna().abs().median() if scores.any() else 1.0
+    return ".4f" if 0.01 <= typical < 100 else ",.1f" if 100 <= typical < 1e6 else ".2e"
 
 
 def _text(cell: Any, spec: str | None) -> str:

@@ -1,5 +1,7 @@
 """The report's tables. Each function gives None for a run that has no such table."""
 
+import dataclasses
+import functools
 from typing import Any
 
 import msgspec
@@ -8,12 +10,13 @@ import pandas as pd
 
 from smartnoise_jax.experiment.config import flatten
 from smartnoise_jax.experiment.store.saved_run import Run
-from smartnoise_jax.experiment.store.schema import ArmEntry, VerdictKey
+from smartnoise_jax.experiment.store.schema import ArmEntry
 from smartnoise_jax.experiment.untrained import learned, untrained_folds
-from smartnoise_jax.report.labels import arm_label, loss_label, metric_label, setting_label
-from smartnoise_jax.report.sentences import fill_rule
+from smartnoise_jax.report.labels import arm_name, looks_of, loss_label, metric_label, setting_label
+from smartnoise_jax.report.sentences import fill_rule, judged_run
 from smartnoise_jax.report.settings import scores_by_setting
-from smartnoise_jax.report.table import Table
+from smartnoise_jax.report.table import Table, score_format
+from smartnoise_jax.report.verdict_tables import differences_table, ranking_table
 
 # Each maps a key of the backtest's summary to its column's heading and format.
 _PRICE_SCORES = {
@@ -37,11 +40,14 @@ _TRADING = {
 
 
 def all_tables(run: Run) -> dict[str, Table]:
+    name, judged = functools.partial(arm_name, run), judged_run(run)
+    last = judged_run(run, "verdict_last")
     found = [
+        ranking_table(judged, name),
         arms_table(run),
         last_epoch_table(run),
-        differences_table(run),
-        differences_table(run, "verdict_last") if last_epoch_table(run) else None,
+        differences_table(judged, "differences", name),
+        differences_table(last, "differences_last", name) if last_epoch_table(run) else None,
         settings_table(run),
         prices_table(run),
         backtest_table(run),
@@ -51,7 +57,8 @@ def all_tables(run: Run) -> dict[str, Table]:
         folds_table(run),
         config_table(run),
     ]
-    return {table.name: table for table in found if table}
+    labels = {name(arm): look.label for arm, look in looks_of(run).items()}
+    return {table.name: dataclasses.replace(table, labels=labels) for table in found if table}
 
 
 def arms_table(run: Run) -> Table:
@@ -76,29 +83,13 @@ def last_epoch_table(run: Run) -> Table | None:
     return _scores_table(run, last, "last_epoch", "At the last epoch", caption)
 
 
-def differences_table(run: Run, key: VerdictKey = "verdict") -> Table | None:
-    if not (differences := (run.results[key] or {}).get("differences")):
-        return None
-    frame = pd.DataFrame(differences).rename(columns={"estimate": "difference"})
-    for column in ("arm", "against"):
-        frame[column] = [arm_label(run, name) for name in frame[column]]
-    frame["metric"] = frame["metric"].map(metric_label)
-    frame["decides"] = np.where(frame["decides"], "yes", "")
-    formats = dict.fromkeys(("difference", "low", "high"), "+.3g") | {"detectable": ".2g"}
-    caption = (
-        "The arm's test score less the other's, for a single seed's model and for the seed "
-        "ensemble. A true difference of the detectable size is found four times in five."
-    )
-    return Table(key.replace("verdict", "differences"), "Every difference", caption, frame, formats)
-
-
 def settings_table(run: Run) -> Table | None:
     if (scores := scores_by_setting(run)).empty:
         return None
     by_arm = scores.groupby("arm", sort=False)
     frame = pd.concat(own.sort_values("validation loss", kind="stable") for _, own in by_arm)
     folds = len(run.results["data"]["folds"])
-    frame["arm"] = [arm_label(run, name) for name in frame["arm"]]
+    frame["arm"] = [arm_name(run, name) for name in frame["arm"]]
     frame["setting"] = frame["setting"].map(setting_label)
     frame["chosen"] = [("yes" if folds == 1 else f"{n}/{folds}") if n else "" for n in frame.folds]
     frame = frame.drop(columns=["number", "folds", "train loss"])
@@ -145,7 +136,7 @@ def variants_table(run: Run) -> Table | None:
     frame = pd.DataFrame(
         {
             "run": folder,
-            "arm": arm_label(run, name) if name in arms else name,
+            "arm": arm_name(run, name) if name in arms else name,
             **{f"test {key}": score for key, score in list(scores.items())[1:]},
             "test loss": scores[loss],
             "metric": metric_label(loss),
@@ -209,13 +200,12 @@ def _scores_table(run: Run, arms: dict[str, Any], name: str, title: str, caption
             columns[f"{heading} {word}"] = [arm[split][metric] for arm in arms.values()]
     frame = pd.DataFrame(columns, dtype=float)
     frame["loss gap"] = frame["test loss"] - frame["train loss"]
-    frame.insert(0, "arm", [arm_label(run, arm) for arm in arms])
+    frame.insert(0, "arm", [arm_name(run, arm) for arm in arms])
     return Table(name, title, caption, frame, _score_formats(frame))
 
 
 def _score_formats(frame: pd.DataFrame) -> dict[str, str]:
-    typical = frame["test loss"].dropna().median() if frame["test loss"].any() else 1.0
-    loss = ".4f" if 0.01 <= typical < 100 else ".2e"
+    loss = score_format(frame["test loss"])
     scores = [name for name in frame if name.startswith(("train ", "validation ", "test ", "± "))]
     formats = {name: loss if name.endswith("loss") else ".4f" for name in scores}
     return formats | {"loss gap": f"+{loss}", "best epoch": "g"}
@@ -230,7 +220,7 @@ def _trading_table(
     by_symbol: bool = False,
 ) -> Table | None:
     rows = [
-        {"arm": arm_label(run, arm)}
+        {"arm": arm_name(run, arm)}
         | ({"symbol": group.removeprefix("symbol ")} if by_symbol else {})
         | {heading: summary[key] for key, (heading, _) in columns.items() if key in summary}
         for arm, groups in run.results["backtest"].items()

@@ -20,7 +20,7 @@ from smartnoise_jax.core.splits import evenly_spaced
 from smartnoise_jax.core.windows import WindowView, gathered, rows_in_windows
 from smartnoise_jax.data.walk import Grid, Walk
 from smartnoise_jax.errors import InputError
-from smartnoise_jax.tasks.metrics import Metric, mse
+from smartnoise_jax.tasks.metrics import mae, mse
 from smartnoise_jax.tasks.task import Task, mean_error, squared_error
 from smartnoise_jax.tasks.yardstick import Fitting, Yardstick
 
@@ -114,13 +114,12 @@ FORECAST = Task(
     loss=squared_error,
     metrics=(
         mse(lambda paths, truth: squared_error(paths, truth.target)),
-        Metric(
-            "mae", "absolute error", lambda path, truth: mean_error(jnp.abs, path, truth.target)
-        ),
+        mae(lambda paths, truth: mean_error(jnp.abs, paths, truth.target)),
     ),
     yardstick=Paths,
     has_units=True,
     has_paths=True,
     axes=("step", "column"),
+    subject="Forecasting the next {ahead} of {target}",
     untrained=lambda _: "a flat line",
 )

@@ -60,6 +60,14 @@ def mse(score: Callable[[Any, Truth], Any]) -> Metric:
     return Metric("mse", "squared error", score)
 
 
+def mae(score: Callable[[Any, Truth], Any]) -> Metric:
+    return Metric("mae", "absolute error", score)
+
+
 def hits(agreement: NDArray) -> NDArray:
     # No call either way earns what a coin would.
     return (np.sign(agreement) + 1) / 2
+
+
+SQUARED_ERROR = mse(lambda forecast, truth: ((forecast - truth.target) / truth.scale) ** 2)
+ERRORS = (SQUARED_ERROR, mae(lambda forecast, truth: abs(forecast - truth.target) / truth.scale))

@@ -20,4 +20,5 @@ RECONSTRUCTION = Task(
     yardstick=Itself,
     has_units=True,
     rebuilds=True,
+    subject="Rebuilding windows from a short code",
 )

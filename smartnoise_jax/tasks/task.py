@@ -106,6 +106,7 @@ class Task:
     is_probability: bool = False
     is_level: bool = False  # a forecast is in the units of the target column
     signal: Callable[[NDArray, Truth], NDArray] | None = None  # above 0: go long
+    subject: str = "Forecasting the {name} of {target}, {ahead} ahead"  # the report's title
     calibration: Calibration | None = None
     untrained: Callable[[bool], str] = lambda is_relative: "that of the untrained network"
 
@@ -116,6 +117,11 @@ class Task:
     @property
     def deciding(self) -> Metric:
         return self.metrics[0]
+
+    @property
+    def takes_offset(self) -> bool:
+        """Whether its simple models give one number, which a network can correct."""
+        return self.family is not None and not self.axes
 
     @property
     def keeps_scores(self) -> bool:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from smartnoise_jax.baselines.family import GAUSSIAN
 from smartnoise_jax.baselines.no_skill import NoSkill, fit_for_value, persistence
 from smartnoise_jax.data.walk import Walk
-from smartnoise_jax.tasks.metrics import Truth, accuracy, hits, mse
+from smartnoise_jax.tasks.metrics import SQUARED_ERROR, Truth, accuracy, hits
 from smartnoise_jax.tasks.task import Calibration, Task, squared_error
 from smartnoise_jax.tasks.yardstick import Fitting, Yardstick
 
@@ -83,15 +83,13 @@ def _moves(forecast: NDArray, truth: Truth) -> tuple[NDArray, NDArray]:
 VALUE = Task(
     "value",
     loss=squared_error,
-    metrics=(
-        mse(lambda forecast, truth: ((forecast - truth.target) / truth.scale) ** 2),
-        accuracy(_right_way),
-    ),
+    metrics=(SQUARED_ERROR, accuracy(_right_way)),
     yardstick=Moves,
     family=GAUSSIAN,
     has_units=True,
     is_level=True,
     signal=lambda forecast, truth: forecast - truth.now,
+    subject="Forecasting {target}, {ahead} ahead",
     calibration=Calibration(
         _moves, "forecast move", "actual move", " Moves are in units of the loss's scale."
     ),

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
 
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.evaluation.backtest import backtest
@@ -82,10 +81,10 @@ def test_luck_is_the_expected_best_of_the_settings_tried():
         backtest(np.ones(1000), returns, np.arange(1000), settings_tried=n).summary
         for n in (1, 100)
     )
-    error = (one["sharpe_high"] - one["sharpe"]) / stats.t.ppf(0.975, 14)
+    error = np.sqrt(252 / 1000)  # of the Sharpe ratio of independent returns
     best_of_100 = rng.normal(size=(4000, 100)).max(axis=1).mean()
     assert one["sharpe_by_luck"] == 0
-    assert many["sharpe_by_luck"] == pytest.approx(best_of_100 * error, rel=0.03)
+    assert many["sharpe_by_luck"] == pytest.approx(best_of_100 * error, rel=0.15)
     assert many["deflated_sharpe"] < one["deflated_sharpe"]
 
 

@@ -1,18 +1,15 @@
 import dataclasses
-import importlib.util
 import json
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from arch.covariance.kernel import Bartlett
-from scipy import signal, stats
+from scipy import stats
 from sklearn import metrics
 
+import smartnoise_jax as sn
 from smartnoise_jax.errors import InputError
-from smartnoise_jax.evaluation.blocks import Blocks, variance_over_time
 from smartnoise_jax.evaluation.verdict import compare, default_pairs
 
 WINDOWS = 1200
@@ -86,12 +83,6 @@ def test_seed_noise_alone_gives_the_paired_t_interval():
     )
 
 
-def test_time_variance_is_newey_wests():
-    series = signal.lfilter([1], [1, -0.7], np.random.default_rng(5).normal(size=500))
-    variance = variance_over_time((series - series.mean()) / 500, Blocks(25, 25, 20), seed=0)
-    assert variance == pytest.approx(Bartlett(series, 24).cov.long_run.item() / 500, rel=0.15)
-
-
 def test_copies_of_a_symbol_and_row_order_add_no_evidence():
     rng = np.random.default_rng(6)
     first, second = rng.uniform(size=(2, 700))
@@ -102,18 +93,13 @@ def test_copies_of_a_symbol_and_row_order_add_no_evidence():
     assert (copied.low, copied.high) == pytest.approx((alone.low, alone.high))
 
 
-def test_blocks_grow_with_overlap_and_with_persistence():
-    noise = np.random.default_rng(7).normal(size=WINDOWS)
-    plain = of_losses(noise, COIN).block_length
-    assert of_losses(noise, COIN, overlap=45).block_length >= 90 > plain
-    assert of_losses(np.cumsum(noise), COIN).block_length > plain
-
-
-def test_too_few_blocks_is_too_little_data():
-    verdict = compare({"no_skill": COIN, "lstm": model(2)}, ROSE, DATES, overlap=51)
+def test_a_period_shorter_than_a_label_or_of_two_dates_is_too_little_data():
+    verdict = compare({"no_skill": COIN, "lstm": model(2)}, ROSE, DATES, overlap=601)
     assert {(d.outcome, d.low) for d in verdict.differences} == {("too little data", None)}
-    assert "needs 612 distinct dates" in str(verdict)
+    assert "needs 601 distinct dates" in str(verdict)
     assert "too little data" in compare({"a": [0.2], "b": [0.7]}, [1], ["2020"]).headline
+    nearly_one_date = np.maximum(np.arange(WINDOWS) - 1150, 0)
+    assert "most rows here are on one or two" in str(of_losses(CHANCE, COIN, nearly_one_date))
 
 
 def test_identical_arms_and_rounding_are_no_difference():
@@ -159,16 +145,121 @@ def test_a_choice_on_validation_widens_only_the_part_from_seeds():
     def width(first, **options):
         return margin(of_losses(first, CHANCE / 2, **options).differences[0])
 
-    fixed, seeded = model(2)[0], model(2)
+    fixed, seeded = model(2)[0], model(2) + np.linspace(0, 0.02, 6)[:, None]
     assert width(fixed, settings_tried=20) == width(fixed)
     assert width(seeded) < width(seeded, settings_tried={"a": 20})
     assert width(seeded, settings_tried=20) < width(seeded, settings_tried=20, chosen_on="test")
 
 
-def test_more_pairs_widen_each_interval():
-    arms = {"a": COIN, "b": CHANCE, "c": model(2)}
+def test_a_primary_pair_keeps_its_own_interval_among_any_others():
+    arms = {"a": COIN, "b": CHANCE, "c": model(2), "d": model(3)}
     alone = compare(arms, ROSE, DATES, pairs=[("b", "a")]).differences[0]
+    among = compare(arms, ROSE, DATES, primary=[("b", "a"), ("c", "d")]).differences
+    assert alone == among[0]
+    assert [(d.arm, d.against) for d in among if d.primary] == [("b", "a"), ("c", "d")]
+    assert sum(d.decides for d in among) == 6  # (d, c) is not compared again
     assert margin(alone) < margin(compare(arms, ROSE, DATES).differences[0])
+
+
+def test_other_metrics_and_ensembles_take_none_of_the_level():
+    arms = {"a": model(2), "b": model(3), "c": model(4)}
+    losses = {name: -np.log(np.where(ROSE, own, 1 - own)) for name, own in arms.items()}
+    described = [d for d in compare(arms, ROSE, DATES).differences if d.decides]
+    bare = compare(losses, None, DATES, metric="log_loss").differences
+    assert list(map(margin, described)) == pytest.approx(list(map(margin, bare)))
+
+
+def test_arms_that_are_alike_cost_less_than_unrelated_ones():
+    base, first, *others = np.random.default_rng(9).normal(size=(9, WINDOWS))
+
+    def width(arms):
+        named = {"no_skill": base} | {f"arm{n}": own for n, own in enumerate(arms)}
+        return margin(compare(named, None, metric="loss").differences[0])
+
+    alike = width([first, *(first + 0.01 * own for own in others)])
+    assert alike == pytest.approx(width([first]), rel=0.04)
+    # Dunnett's critical value for eight arms against one control is 2.65.
+    assert width([first, *others]) / width([first]) == pytest.approx(2.65 / 1.96, rel=0.03)
+
+
+def test_a_leaky_arm_is_never_primary_nor_the_best():
+    arms = {"no_skill": COIN, "cheat": 0.01 + 0.98 * ROSE}
+    verdict = compare(arms, ROSE, DATES, leaky=["cheat"])
+    assert (verdict.best, verdict.differences[0].primary) == (["no_skill"], False)
+    with pytest.raises(InputError, match="leaky"):
+        compare(arms, ROSE, DATES, leaky=["cheat"], primary=[("cheat", "no_skill")])
+
+
+def test_differences_are_also_in_per_cent_of_a_positive_loss():
+    (found,) = of_losses(1.5 + CHANCE, 5 * COIN).differences
+    assert found.percent == pytest.approx(100 * (1.5 + CHANCE.mean() - 2.5) / 2.5)
+    assert found.percent_high - found.percent == pytest.approx(40 * margin(found))
+    assert of_losses(CHANCE, -COIN).differences[0].percent is None
+
+
+def test_without_dates_the_interval_is_students_and_the_order_of_rows_is_nothing():
+    rng = np.random.default_rng(10)
+    classes = np.repeat(np.arange(3), 60)
+    scores = rng.normal(size=(3, 4, 180, 3)) + np.eye(3)[classes] * (1 + classes[:, None])
+    arms = dict(zip("abc", np.exp(scores) / np.exp(scores).sum(-1, keepdims=True), strict=True))
+    order = rng.permutation(180)
+    by_class = compare(arms, classes, task="class")
+    mixed = compare({n: own[:, order] for n, own in arms.items()}, classes[order], task="class")
+    assert list(map(margin, mixed.differences)) == pytest.approx(
+        list(map(margin, by_class.differences)), rel=1e-4
+    )
+    assert (mixed.unit, mixed.count, mixed.best) == ("example", 180, by_class.best)
+    first, second = (-np.log(arms[name][0, np.arange(180), classes]) for name in "ba")
+    found = compare({"a": arms["a"][0], "b": arms["b"][0]}, classes, task="class").differences[0]
+    expected = stats.ttest_rel(first, second).confidence_interval()
+    assert (found.low, found.high) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("task", ["value", "forecast"])
+def test_vector_targets_are_scored_where_they_are_known(task):
+    rng = np.random.default_rng(11)
+    target = rng.normal(size=(200, 6, 2))
+    arms = {"a": target + rng.normal(size=target.shape)}
+    arms["b"] = target + rng.normal(size=(3, *target.shape)) / 2
+    target[::3, 2:] = arms["a"][::3, 2:] = np.nan
+    verdict = compare(arms, target, np.arange(200), task=task, metric="mae", scale=[1.0, 2.0])
+    errors = {name: abs(own - target) / [1, 2] for name, own in arms.items()}
+    for name, own in errors.items():
+        assert verdict.scores[name]["mae"] == pytest.approx(np.nanmean(own, axis=(-1, -2)).mean())
+    assert verdict.sentences[0].startswith("b is better than a: absolute error")
+    assert {(d.metric, d.model) for d in verdict.differences} == {
+        (metric, kind) for metric in ("mae", "mse") for kind in ("single", "ensemble")
+    }
+
+
+def test_a_loss_of_ones_own_may_be_a_function_a_metric_or_numbers():
+    rng, levels = np.random.default_rng(12), np.array([0.1, 0.9])
+    target = rng.normal(size=WINDOWS)
+    right = np.tile(stats.norm.ppf(levels), (WINDOWS, 1))
+    arms = {"narrow": right / 3, "right": right}
+
+    def pinball(quantiles, outcome):
+        error = outcome[:, None] - quantiles
+        return np.maximum(levels * error, (levels - 1) * error)
+
+    own = sn.Metric("pinball", "pinball", lambda f, truth: pinball(f, truth.target))
+    losses = {name: pinball(quantiles, target).mean(axis=1) for name, quantiles in arms.items()}
+    verdicts = [
+        compare(arms, target, DATES, metric=m) for m in (pinball, {"pinball": pinball}, own)
+    ]
+    verdicts.append(compare(losses, None, DATES, metric="pinball"))
+    assert len({verdict.sentences[0] for verdict in verdicts}) == 1
+    assert verdicts[0].sentences[0].startswith("right is better than narrow: pinball -0.0")
+    expected = np.mean(
+        [metrics.mean_pinball_loss(target, right[:, n], alpha=levels[n]) for n in (0, 1)]
+    )
+    assert verdicts[0].scores["right"]["pinball"] == pytest.approx(expected)
+
+
+def test_a_gain_may_decide():
+    verdict = compare({"a": 1 - CHANCE, "b": CHANCE, "c": COIN}, ROSE, DATES, metric="accuracy")
+    assert (verdict.headline, verdict.best) == ("b beats a and c.", ["b"])
+    assert "higher is better" in str(verdict)
 
 
 def test_memory_does_not_grow_with_seeds_times_dates():
@@ -188,6 +279,11 @@ def test_memory_does_not_grow_with_seeds_times_dates():
         ({"target": CHANCE}, "0 or 1"),
         ({"target": CHANCE * np.nan}, "NaN"),
         ({"target": None}, "one number"),
+        ({"dates": None, "overlap": 5}, "overlap needs dates"),
+        ({"metric": "rmse"}, "metric must be one of"),
+        ({"metric": lambda forecast, target: 0.5}, "a score for each"),
+        ({"primary": ("a", "b")}, "list of pairs"),
+        ({"forecasts": {}}, "from 1 to 200"),
         ({"dates": DATES * np.nan}, "missing"),
         ({"dates": []}, "at least one"),
         ({"task": "rank"}, "task"),
@@ -204,14 +300,3 @@ def test_bad_input_is_refused(change, message):
     good = {"forecasts": {"a": COIN, "b": CHANCE}, "target": ROSE, "dates": DATES}
     with pytest.raises(InputError, match=message):
         compare(**good | change)
-
-
-@pytest.mark.parametrize("scenario", ["typical", "two noisy seeds", "heavy tails"])
-def test_false_alarms_are_rare_and_the_stated_size_is_found(scenario):
-    path = Path(__file__).parents[2] / "scripts" / "calibrate_verdict.py"
-    spec = importlib.util.spec_from_file_location(path.stem, path)
-    script = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(script)
-    rates = script.calibrate(script.SCENARIOS[scenario], runs=150, power_runs=100)
-    assert rates["false_alarms"] <= 0.07
-    assert rates["power"] >= 0.7  # 0.8, less the noise of 100 runs

@@ -53,3 +53,11 @@ def trend_run(tmp_path_factory):
     settings = {"arms": ["majority", "no_skill", "glm"], "window": 5, "evaluate.null": True}
     out = tmp_path_factory.mktemp("trend")
     return sn.run(data=synthetic.random_walk(3000, 4), out=out, settings=settings, report=False)
+
+
+@pytest.fixture(scope="session")
+def noise_run(tmp_path_factory):
+    """Both primary questions, and a noise that is not the default's."""
+    settings = TINY | {"arms": ["no_skill", "glm", "mlp", "mlp_white"], "tune.noise": [0.4]}
+    out = tmp_path_factory.mktemp("noise")
+    return sn.run(data=synthetic.random_walk(900, 2), out=out, settings=settings)

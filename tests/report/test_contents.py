@@ -5,11 +5,13 @@ import pandas as pd
 import pytest
 
 from smartnoise_jax.report.chart import house_style
-from smartnoise_jax.report.curves import by_seed, read_curves
+from smartnoise_jax.report.curves import by_seed, curve_charts, read_curves
 from smartnoise_jax.report.forecasts import calibration, equity_charts, forecast_charts
-from smartnoise_jax.report.forest import forest_charts
+from smartnoise_jax.report.forest import forest_charts, verdict_charts
 from smartnoise_jax.report.grids import grid_charts
-from smartnoise_jax.report.noise import covariance
+from smartnoise_jax.report.labels import looks_of
+from smartnoise_jax.report.noise import covariance, noise_charts
+from smartnoise_jax.report.sentences import judged_run
 from smartnoise_jax.report.table import Table
 
 
@@ -37,32 +39,64 @@ def test_the_chosen_setting_has_its_arms_scores_and_a_diverged_one_has_none(grid
 
 
 def test_the_heat_map_puts_each_loss_under_its_setting(grid_run):
-    axes = next(grid_charts(grid_run)).figure.axes[0]
+    axes = next(grid_charts(grid_run, looks_of(grid_run))).figure.axes[0]
     losses = grid_run.arm("lstm_white")["scores"]["stopped"]["validation"]["log_loss"]
     assert [label.get_text() for label in axes.get_yticklabels()] == ["0.5", "2.0"]
     expected = [[np.mean(losses[0]), np.nan], [np.mean(losses[1]), np.nan]]
     np.testing.assert_allclose(axes.images[0].get_array().filled(np.nan), expected)
 
 
+def bars_of(chart):
+    lines = chart.figure.axes[0].lines
+    return [tuple(line.get_xdata()) for line in lines if line.get_linewidth() > 1.5]
+
+
 def test_the_forest_draws_the_verdicts_intervals(price_run):
-    axes = next(forest_charts(price_run)).figure.axes[0]
-    rows = [label.get_text() for label in axes.get_yticklabels()]
-    assert rows == ["against no_skill", "glm", "wavelet_rule_leaky (leaky)"]
-    bars = {bar[0, 1]: tuple(bar[:, 0]) for own in axes.collections for bar in own.get_segments()}
+    chart = next(forest_charts(judged_run(price_run)))
+    rows = [label.get_text() for label in chart.figure.axes[0].get_yticklabels()]
+    assert rows == ["against No-skill rule", "Linear model", "Wavelet rule (leaky)"]
     deciding = [d for d in price_run.results["verdict"]["differences"] if d["decides"]]
-    assert bars == {row: (d["low"], d["high"]) for row, d in enumerate(deciding, 1)}
+    assert bars_of(chart) == [(d["low"], d["high"]) for d in deciding]
+
+
+def test_the_first_figure_has_the_primary_pairs_in_per_cent(noise_run):
+    primary = [d for d in noise_run.results["verdict"]["differences"] if d["primary"]]
+    assert [[d["arm"], d["against"]] for d in primary] == [*noise_run.results["questions"].values()]
+    assert noise_run.results["questions"]["noise"] == ["mlp_white", "mlp"]
+    (chart,) = verdict_charts(judged_run(noise_run))
+    assert bars_of(chart) == [(d["percent_low"], d["percent_high"]) for d in primary]
+
+
+def test_an_arm_has_one_colour_in_every_figure(noise_run):
+    looks = looks_of(noise_run)
+    assert len({look.colour for look in looks.values()}) == len(looks)
+    own = looks["mlp_white"]
+    lines = [lines_of(chart)[own.label] for chart in forecast_charts(noise_run, looks)]
+    lines += next(curve_charts(noise_run, looks)).figure.axes[1].lines
+    lines.append(next(noise_charts(noise_run, looks)).figure.axes[0].lines[1])
+    lines.append(next(verdict_charts(judged_run(noise_run))).figure.axes[0].lines[2])
+    assert {line.get_color() for line in lines} == {own.colour}
+
+
+def test_the_noise_that_is_shown_is_the_one_that_was_used(noise_run):
+    with np.load(noise_run.folder / "noise_sample.npz") as saved:
+        assert list(saved) == ["arm mlp_white"]
+        clean, noisy = saved["arm mlp_white"].astype(float)
+    assert (noisy - clean)[:, -1].std() == pytest.approx(0.4 * 1.25, rel=0.1)
 
 
 def test_accuracy_over_time_averages_to_the_tables(trend_run):
-    line = lines_of(next(forecast_charts(trend_run)))["glm"].get_ydata()
+    line = lines_of(next(forecast_charts(trend_run, looks_of(trend_run))))[
+        "Linear model"
+    ].get_ydata()
     assert len(line) == 12
     assert line.mean() == pytest.approx(trend_run.arm("glm")["test"]["accuracy"], abs=0.002)
 
 
 def test_equity_ends_at_the_backtests_total(price_run):
-    lines = lines_of(next(equity_charts(price_run)))
+    lines = lines_of(next(equity_charts(price_run, looks_of(price_run))))
     summary = price_run.results["backtest"]["wavelet_rule_leaky"]["all"]
-    for label, key in (("wavelet_rule_leaky (leaky)", ""), ("buy and hold", "hold_")):
+    for label, key in (("Wavelet rule (leaky)", ""), ("Buy and hold", "hold_")):
         assert lines[label].get_ydata()[-1] == pytest.approx(1 + summary[f"{key}total_return"])
 
 

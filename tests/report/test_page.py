@@ -46,23 +46,25 @@ def figures_of(run):
 def test_a_grid_has_every_figure_and_needs_no_other_file(grid_run):
     assert figures_of(grid_run) == NOISE_FIGURES | {
         *("forest_log_loss", "forest_accuracy", "forest_last_log_loss", "curves", "over_time"),
-        *("calibration", "grid_lstm_white", "convergence_lstm_white"),
+        *("verdict", "calibration", "grid_lstm_white", "convergence_lstm_white"),
     }
     page = page_of(grid_run)
     assert set(re.findall(r'(?:src|href)="(\w*)', page)) == {"data"}
-    assert page.index("<h1>") < page.index('id="arms"') < page.index("<figure>")
+    assert page.index("<h1>") < page.index("<figure>") < page.index('id="arms"')
     assert "evaluate.max_windows=0 gives one" in page
     assert ">test<" in (grid_run.folder / "figures/curves.svg").read_text("utf-8")
 
 
 def test_a_leaky_arm_is_marked_wherever_it_is_shown(price_run):
-    with_arms = {"forest_mse", "forest_accuracy", "over_time", "calibration", "equity"}
-    assert figures_of(price_run) == NOISE_FIGURES | with_arms
+    with_arms = {"forest_mse", "forest_accuracy", "over_time", "calibration", "equity", "verdict"}
+    assert figures_of(price_run) == with_arms
     files = [f"figures/{name}.svg" for name in with_arms]
     files += [f"tables/{n}.csv" for n in ("arms", "differences", "prices", "backtest", "symbols")]
+    files += ["tables/ranking.csv", "tables/arms.tex", "report.html"]
     for file in files:
         text = (price_run.folder / file).read_text("utf-8")
-        assert text.count("wavelet_rule_leaky") == text.count("wavelet_rule_leaky (leaky)") > 0
+        name = "wavelet_rule_leaky" if file.endswith(".csv") else "Wavelet rule"
+        assert text.count(name) == text.count(f"{name} (leaky)") > 0
     assert "Leaky wavelet: Look-ahead:" in page_of(price_run)
 
 
@@ -72,8 +74,17 @@ def test_the_users_text_stays_text(price_run, awkward_names):
     assert "&lt;b&gt;A&amp;B&lt;/b&gt;" in page_of(price_run)
     assert set(pd.read_csv(folder / "tables/symbols.csv")["symbol"]) == {"<b>A&B</b>", "'=1+1"}
     assert "A\\&B" in (folder / "tables/symbols.tex").read_text("utf-8")
-    figure = (folder / "figures/covariance_features.svg").read_text("utf-8")
-    assert f">{awkward_names['column']}<" in figure
+    assert html.escape(awkward_names["column"]) in page_of(price_run)
+
+
+def test_the_first_screen_answers_both_questions_in_labels(noise_run):
+    first, _, rest = page_of(noise_run).partition("<body>")[2].partition("</header>")
+    assert first.count("<figure>") == 1
+    assert "Does the best network beat the best simple method? <b>" in first
+    assert "Does training with noise help? <b>" in first
+    assert "The error (log loss) of MLP + white noise was" in first
+    assert "_" not in re.sub(r'src="[^"]*"', "", first)
+    assert re.search('<details><summary>Every pair(.(?!</details>))*id="differences"', rest, re.S)
 
 
 def test_one_arm_whose_one_seed_diverged(tmp_path, capsys):
@@ -81,14 +92,14 @@ def test_one_arm_whose_one_seed_diverged(tmp_path, capsys):
     settings |= {"model": {"hidden": 2, "layers": 1}, "train": {"epochs": 1, "learning_rate": 1e9}}
     run = sn.run(data=synthetic.random_walk(500), out=tmp_path, settings=settings, report=False)
     main(["report", f"--run={tmp_path}"])
-    assert figures_of(run) == NOISE_FIGURES | {"curves"}
+    assert figures_of(run) == {"curves"}
     for text in (capsys.readouterr().out, page_of(run)):
         assert "There is one arm, so nothing to compare." in text
-        assert "lstm diverged, and its means omit seed 0." in text
+        assert "lstm diverged, and its means omit seed 0." in text.lower()
 
 
 def test_too_little_data_gives_marks_without_bars(tmp_path):
-    settings = {"arms": ["no_skill", "glm"], "window": 5, "split.test_share": 0.06}
+    settings = {"arms": ["no_skill", "glm"], "window": 5, "split.test_share": 0.035}
     run = sn.run(data=synthetic.random_walk(500), out=tmp_path, settings=settings)
     assert "<h1>There is too little data for a verdict.</h1>" in page_of(run)
     assert "A mark with no bar had too little data." in page_of(run)
@@ -112,7 +123,7 @@ def test_chromium_draws_the_page_at_laptop_and_phone_widths(price_run, awkward_n
     dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
     laptop, phone = json.loads(html.unescape(re.search("<body>(.*)</body>", dom, re.S)[1]))
     for seen in (laptop, phone):
-        assert seen["headline"] == price_run.results["verdict"]["headline"]
+        assert seen["headline"] == "Nothing beats No-skill rule."
         assert seen["overflow"] == 0
         assert seen["drawn"] == len(figures_of(price_run))
         assert seen["narrowest"] > 300

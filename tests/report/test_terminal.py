@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 from smartnoise_jax.evaluation.verdict import compare
-from smartnoise_jax.report import sentences
+from smartnoise_jax.report.judged import Judged
+from smartnoise_jax.report.looks import Look
+from smartnoise_jax.report.screen import Screen
 from smartnoise_jax.report.terminal import print_run
 
 
@@ -78,14 +80,22 @@ def test_the_users_text_cannot_steer_the_terminal(grid_run, price_run, printed):
     assert "key=[/b]:cat:" in printed(dataclasses.replace(grid_run, results=results))
 
 
-def test_many_pairs_share_sentences_and_findings_keep_their_own():
-    rng = np.random.default_rng(0)
-    chance = rng.uniform(size=2000)
-    rose = rng.uniform(size=2000) < chance
-    arms = {f"coin{n}": 0.5 + rng.normal(0, 0.01, 2000) for n in range(7)}
-    arms |= {"no_skill": np.full(2000, 0.5), "oracle": chance, "lost": np.full((2, 2000), np.nan)}
-    verdict = dataclasses.asdict(compare(arms, rose, np.arange(2000)))
-    better, lost, rest = sentences.brief_verdict(verdict)
-    assert better.startswith("oracle is better than no_skill")
-    assert lost.startswith("lost cannot be compared")
-    assert rest.startswith("No detectable difference from no_skill: coin0, coin1,")
+def test_the_verdict_answers_both_questions_in_ten_lines(noise_run, printed):
+    verdict = printed(noise_run).partition("\n\n")[0]
+    assert len(verdict.splitlines()) <= 10
+    assert prose(verdict).startswith(noise_run.results["verdict"]["headline"])
+    assert "Does training with noise help? Too close to call. mlp_white against mlp:" in prose(
+        verdict
+    )
+
+
+def test_a_verdict_on_many_arms_with_long_names_keeps_to_ten_lines(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    names = [f"model_number_{n}{end}" for n in range(9) for end in ("", "_dominant_shuffle")]
+    losses = np.random.default_rng(0).uniform(size=(18, 500)) + np.arange(18)[:, None] / 99
+    primary = [(names[1], names[0]), (names[3], names[2])]
+    verdict = compare(dict(zip(names, losses, strict=True)), None, metric="mse", primary=primary)
+    Screen().verdict(Judged(verdict, {name: Look(name) for name in names}, "mse"))
+    printed = capsys.readouterr().out
+    assert len(printed.strip().splitlines()) == 10
+    assert printed.count("?") == 2

@@ -1,5 +1,6 @@
 """Reads what an earlier format stored as today's. The files themselves stay as they are."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ def upgraded(content: dict[str, Any]) -> dict[str, Any]:
     elif content["format_version"] == 1:
         data = content["data"]
         data |= {"targets": [data["target"]], "outputs": [], "counts_steps": False}
+        content["questions"] = {}
     return content
 
 
@@ -41,3 +43,10 @@ def arrays_of_format_1(
                 name = new + name.removeprefix(old)
         arrays[name] = array
     return arrays
+
+
+def noise_of_format_1(saved: dict[str, NDArray], arms: Collection[str]) -> dict[str, NDArray]:
+    """noise_sample.npz. It had three kinds of noise at `noise.sd`, whichever of them arms used."""
+    windows = saved["windows"]
+    used = [kind for kind in saved if f"lstm_{kind}" in arms]
+    return {f"arm lstm_{kind}": np.stack([windows, windows + saved[kind]]) for kind in used}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from smartnoise_jax.data.atomic import remove_drafts, replacing
 
-FIGURES, TABLES = "figures", "tables"
+REPORT, FIGURES, TABLES = "report.html", "figures", "tables"
 _LIST = ".smartnoise-report"
 
 

@@ -27,6 +27,7 @@ class ArmEntry(ArmScores):
     settings: list[dict[str, Any]]
     # Where each setting's weights are: the job, the place in it, and its count of settings.
     stored: list[list[int]]
+    has_offset: NotRequired[list[bool]]  # by setting
     untrained_forecast: NotRequired[list[str]]  # by setting, in words
     untrained_folds: NotRequired[list[int]]
     model_sample: NotRequired[list[float]]
@@ -55,6 +56,7 @@ class DataEntry(TypedDict):
     columns: list[str]
     features: list[str]
     outputs: list[int]
+    units: NotRequired[list[Any]]  # of paths: [fold][target]
     notes: list[str]
     rows_left_out: dict[str, int]
     windows_left_out: dict[str, int]
@@ -77,6 +79,7 @@ class Results(TypedDict):
     data: DataEntry
     audit: dict[str, str]
     arms: dict[str, ArmEntry]
+    questions: dict[str, Any]  # "model" and "noise": the pair that answers it
     verdict: dict[str, Any] | None  # `dataclasses.asdict` of a `Verdict`
     verdict_last: dict[str, Any] | None
     backtest: dict[str, dict[str, dict[str, Any]]]

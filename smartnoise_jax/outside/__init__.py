@@ -1,0 +1,1 @@
+"""The verdict on a table of forecasts that were made anywhere, alone or beside a run."""

@@ -1,0 +1,137 @@
+"""What each column of a table of forecasts holds."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from smartnoise_jax.data.columns import find_optional, found
+from smartnoise_jax.data.dates import spelling_of
+from smartnoise_jax.data.names import is_time_name, plain
+from smartnoise_jax.data.numbers import is_numeric, parse_numbers
+from smartnoise_jax.data.sheet import Sheet, listed, quoted
+from smartnoise_jax.errors import InputError
+
+# As `plain` spells them. Of two columns, the earlier name wins.
+_NAMES = {
+    "cutoff": "cutoff origin forecastorigin forecastdate forecasttime issuedate issuetime asof "
+    "asofdate referencedate",
+    "time": "ds labeltimestamp targetdate targetenddate targettime validtime",
+    "model": "model modelname modelid arm method forecaster algorithm estimator variable",
+    "seed": "seed run runid rep repeat replicate trial",
+    "horizon": "h horizon lead leadtime stepsahead step",
+    "class": "class",
+    "forecast": "forecast prediction pred predicted yhat ypred probability mean value",
+    "counter": "step timestep timeidx timeindex week hour minute",
+    "series": "uniqueid series seriesid itemid symbol ticker item store sku station site permno "
+    "fold window",
+}
+_IDENTIFIER = re.compile(r"(?i:(^|[_ .])(id|code))$|[a-z]I[dD]$")
+_ROW_NUMBER = re.compile(r"(unnamed\d*|index|level\d|row)?")
+# Intervals, quantiles and spreads, as Nixtla's libraries, Prophet and `predict` write them.
+_NO_FORECAST = re.compile(r"(?i)-(lo|hi|q|ql)-?[\d.]+$|(^|[_ .-])(lower|upper)$|^spread$")
+
+
+class Names(NamedTuple):
+    """The columns that the user named. The others are found."""
+
+    target: str = "y"
+    time: str = ""
+    cutoff: str = ""
+    series: Sequence[str] = ()
+    models: Sequence[str] = ()
+
+
+@dataclasses.dataclass
+class Roles:
+    """Places in the sheet."""
+
+    target: int
+    times: list[int]  # the date, and whatever may complete it, such as a clock
+    series: list[int]
+    forecasts: list[int]  # one a model; or the only one, if a column names the model
+    others: dict[str, int]  # "cutoff", "model", "seed", "horizon" and "class", where they exist
+    skipped: list[int]
+
+
+def find_roles(sheet: Sheet, names: Names) -> Roles:
+    if not sheet.names:
+        raise InputError(f"{sheet.origin.label} needs a header row that names its columns.")
+    keys, cells = [plain(name) for name in sheet.names], sheet.columns
+    free = list(range(len(keys)))
+
+    def named(name: str, flag: str) -> int:
+        if (place := find_optional(sheet, name)) is None:
+            raise InputError(f"there is no column {quoted(name)} for --{flag}; {found(sheet)}.")
+        if place not in free:
+            raise InputError(f"the column {quoted(name)} cannot also serve as --{flag}.")
+        free.remove(place)
+        return place
+
+    def take(places: list[int]) -> list[int]:
+        free[:] = [place for place in free if place not in places]
+        return places
+
+    def known(role: str) -> list[int]:
+        return [n for name in _NAMES[role].split() for n in free if keys[n] == name]
+
+    def is_whole(place: int) -> bool:
+        if not is_numeric(cells[place]):
+            return False
+        numbers = parse_numbers(cells[place][:1000], ".")
+        return bool((numbers == numbers.round())[np.isfinite(numbers)].all())
+
+    def is_written_time(place: int) -> bool:
+        return spelling_of(cells[place]) in ("typed", "text", "clock")
+
+    target = named(names.target, "target")
+    times = [named(names.time, "time")] if names.time else []
+    others = {"cutoff": named(names.cutoff, "cutoff")} if names.cutoff else {}
+    series = [named(name, "series") for name in names.series]
+    models = take(
+        [n for n in known("model") if not is_numeric(cells[n]) or keys[n] == "modelid"][:1]
+    )
+    forecasts = [] if models else [named(name, "models") for name in names.models]
+    if models:
+        others["model"] = models[0]
+    times = times or take(known("time")[:1])
+    # Beside the label's time, a run's own tables call the origin `timestamp`.
+    origins = known("cutoff") + [n for n in free if times and keys[n] == "timestamp"]
+    if "cutoff" not in others and origins:
+        others["cutoff"] = take(origins[:1])[0]
+    timely = [
+        n
+        for n in free
+        if is_time_name(sheet.names[n]) or (n in known("counter") and "cutoff" not in others)
+        if not (re.fullmatch("[A-Z]{1,3}", sheet.names[n]) and is_numeric(cells[n]))  # DT, a tree
+        if is_whole(n) or not is_numeric(cells[n])
+    ]
+    if any(is_time_name(sheet.names[n]) for n in timely) or times:
+        timely = [n for n in timely if keys[n] != "step"]  # beside a time, it is the horizon
+    skipped = take(timely) if times else []
+    times = times or take(timely or [n for n in free if is_written_time(n)][:1])
+    for role in ("seed", "horizon", "class"):
+        if places := [n for n in known(role) if role == "seed" or is_whole(n)]:
+            others[role] = take(places[:1])[0]
+    take([n for n in free if _ROW_NUMBER.fullmatch(keys[n])])
+    skipped += take([n for n in free if _NO_FORECAST.search(sheet.names[n]) or is_written_time(n)])
+    labels = [n for n in free if not is_numeric(cells[n]) or _IDENTIFIER.search(sheet.names[n])]
+    labels = take(sorted({*labels, *known("series")}))
+    series, skipped = (series, skipped + labels) if series else (labels, skipped)
+    if models:
+        forecasts = take(known("forecast")[:1] or free[:])
+        if len(forecasts) != 1:
+            raise InputError(
+                f"{quoted(sheet.names[models[0]])} names the model of each row, so one column must "
+                f"hold the forecasts; head it 'forecast'. Now {found(sheet)}."
+            )
+    forecasts = forecasts or take(free[:])
+    if not forecasts:
+        raise InputError(f"no column of numbers is left to be a forecast; {found(sheet)}.")
+    if len({sheet.names[n] for n in forecasts}) < len(forecasts):
+        raise InputError(
+            f"two models have one name: {listed([sheet.names[n] for n in forecasts])}."
+        )
+    return Roles(target, times, series, forecasts, others, sorted(skipped + free))

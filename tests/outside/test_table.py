@@ -1,0 +1,195 @@
+"""A table of forecasts gives the verdict of its arrays, however it is laid out and saved."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import smartnoise_jax as sn
+from smartnoise_jax.cli.main import main
+
+KEYS, MODELS = ["unique_id", "ds", "cutoff", "y"], ["Naive", "Hybrid", "DT"]
+
+
+@pytest.fixture(scope="module")
+def nixtla():
+    """3 series, 60 cutoffs two days apart, and 6 days ahead."""
+    rng = np.random.default_rng(0)
+    series, origin, step = np.indices((3, 60, 6)).reshape(3, -1)
+    values = rng.normal(100, 10, (3, 130)).round(2)
+    days = pd.date_range("2021-01-01", periods=130)
+    frame = pd.DataFrame({"unique_id": np.array(["NA", "007", "b"])[series]})
+    frame["ds"], frame["cutoff"] = days[2 * origin + step + 1], days[2 * origin]
+    frame["y"] = values[series, 2 * origin + step + 1]
+    for name, size in zip(MODELS, (8, 4, 4), strict=True):
+        frame[name] = (frame["y"] + rng.normal(0, size, len(frame))).round(2)
+    return frame
+
+
+@pytest.fixture(scope="module")
+def expected(nixtla):
+    arms = {name: nixtla[name] for name in MODELS}
+    return sn.compare(arms, nixtla["y"], nixtla["cutoff"], task="value", overlap=3)
+
+
+def numbers(verdict):
+    """Whichever way round each pair is."""
+    return {
+        frozenset((d.arm, d.against)): (abs(d.estimate), d.high - d.low)
+        for d in verdict.differences
+    }
+
+
+def long(frame):
+    return frame.melt(KEYS, var_name="model", value_name="forecast")
+
+
+def as_steps(frame):
+    start = frame["cutoff"].min()
+    return frame.assign(**{n: (frame[n] - start).dt.days + 1550 for n in ("ds", "cutoff")})
+
+
+def with_clock(frame):
+    days = frame["cutoff"].min()
+    times = {n: days + (frame[n] - days) / 24 for n in ("ds", "cutoff")}
+    return frame.assign(**{n: own.dt.tz_localize("Asia/Tokyo") for n, own in times.items()})
+
+
+LAYOUTS = {
+    "wide": lambda frame: frame,
+    "long": long,
+    "shuffled long": lambda frame: long(frame).sample(frac=1, random_state=0),
+    "melted": lambda frame: frame.melt(KEYS),
+    "intervals": lambda frame: frame.assign(**{"DT-lo-80": 0.0, "DT-hi-99.5": 9.0, "index": 1}),
+    "steps": as_steps,
+    "hours": with_clock,
+    "repeated rows": lambda frame: pd.concat([frame, frame[:50]]),
+    "two keys": lambda frame: frame.assign(store_id=1, region="north"),
+    "other names": lambda frame: frame.rename(
+        columns={"unique_id": "Ticker", "ds": "Date", "cutoff": "Forecast date", "y": " Y "}
+    ),
+}
+SAVES = {
+    "plain.csv": lambda frame, path: frame.to_csv(path, index=False),
+    "indexed.csv": lambda frame, path: frame.to_csv(path),
+    "german.csv": lambda frame, path: frame.to_csv(
+        path, index=False, sep=";", decimal=",", date_format="%d.%m.%Y", encoding="utf-8-sig"
+    ),
+    "american.tsv": lambda frame, path: frame.to_csv(
+        path, index=False, sep="\t", date_format="%m/%d/%Y", encoding="utf-16"
+    ),
+    "packed.csv.gz": lambda frame, path: frame.to_csv(path, index=False, date_format="%Y%m%d"),
+    "book.xlsx": lambda frame, path: frame.to_excel(path, index=False),
+    "table.parquet": lambda frame, path: frame.set_index("unique_id").to_parquet(path),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_layout_gives_the_verdict_of_the_arrays(nixtla, expected, layout, tmp_path):
+    frame = LAYOUTS[layout](nixtla)
+    frame.to_csv(tmp_path / "own.csv", index=False)
+    for source in (frame, tmp_path / "own.csv"):
+        found = sn.compare_table(source)
+        assert found.best == expected.best
+        for pair, own in numbers(expected).items():
+            assert numbers(found)[pair] == pytest.approx(own, rel=0.02)
+
+
+@pytest.mark.parametrize("name", SAVES)
+def test_every_way_of_saving_gives_the_same(nixtla, expected, name, tmp_path):
+    for frame in (nixtla, long(nixtla)):
+        SAVES[name](frame, tmp_path / name)
+        assert sn.compare_table(tmp_path / name).sentences == expected.sentences
+
+
+def test_seeds_may_be_rows_or_columns():
+    rng = np.random.default_rng(1)
+    rose, seeds = rng.uniform(size=200) < 0.7, rng.uniform(0.6, 0.8, (11, 200))
+    expected = sn.compare({"coin": np.full(200, 0.5), "net": seeds}, rose, np.arange(200))
+    wide = pd.DataFrame({"step": range(200), "y": rose, "coin": 0.5})
+    wide = wide.assign(**{f"net_seed{n}": own for n, own in enumerate(seeds)})
+    tall = wide.melt(["step", "y"], var_name="model", value_name="p")
+    tall[["model", "seed"]] = tall["model"].str.split("_seed", expand=True)
+    for frame in (wide, tall):
+        assert sn.compare_table(frame).sentences == expected.sentences
+
+
+def test_without_times_the_examples_are_independent_and_classes_have_a_row_each():
+    rng = np.random.default_rng(2)
+    classes, arms = np.repeat(np.arange(3), 40), rng.dirichlet(np.ones(3), (2, 120))
+    expected = sn.compare(dict(zip("ab", arms, strict=True)), classes, task="class")
+    frame = pd.DataFrame({"id": np.repeat(range(120), 3), "class": [0, 1, 2] * 120})
+    frame = frame.assign(label=np.repeat(classes, 3), a=arms[0].ravel(), b=arms[1].ravel())
+    assert sn.compare_table(frame, "label").sentences == expected.sentences
+    calls = pd.DataFrame({"y": classes, "a": arms[0].argmax(1), "b": classes})
+    (found, _) = sn.compare_table(calls, task="class").differences
+    assert (found.metric, found.estimate) == (
+        "accuracy",
+        pytest.approx(np.mean(calls.a != classes)),
+    )
+
+
+def test_cutoffs_within_one_horizon_are_too_little_data_unless_the_series_are_examples(nixtla):
+    few = nixtla[nixtla["cutoff"] < "2021-01-04"]
+    assert "too little data" in sn.compare_table(few).headline
+    found = sn.compare_table(few, models=["Naive", "DT"], independent=True)
+    by_series = ((few[MODELS].sub(few["y"], axis=0)) ** 2).groupby(few["unique_id"]).mean()
+    arms = {name: by_series[name] for name in ("Naive", "DT")}
+    assert found.sentences == sn.compare(arms, None, metric="mse").sentences
+
+
+def test_rows_that_a_model_or_the_target_lacks_are_left_out_for_all_and_counted(nixtla):
+    frame = nixtla.assign(Broken=np.nan)
+    frame.loc[:4, "DT"], frame.loc[5:6, "y"] = np.nan, np.nan
+    found = sn.compare_table(frame)
+    assert found.sentences == sn.compare_table(nixtla[7:]).sentences
+    for note in ("2 rows, with no target", "5 rows with no forecast of DT (5)", "'Broken' has no"):
+        assert note in str(found)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda f: f, {"target": "sales"}, "no column 'sales'"),
+        (lambda f: f.drop(columns="cutoff"), {}, "row 2 .* and row 6 .* forecasts differ"),
+        (lambda f: long(f).assign(y=lambda g: g.index), {}, "targets differ"),
+        (lambda f: f.assign(DT=["oops", *f["DT"][1:]]), {}, "row 0 .* 'oops' under 'DT'"),
+        (lambda f: f.assign(ds=f["ds"].where(f.index != 3)), {}, "row 3 .* nothing under 'ds'"),
+        (lambda f: f[[*KEYS, "DT"]], {}, "two models"),
+        (lambda f: f[KEYS], {}, "no column of numbers"),
+        (lambda f: long(f).rename(columns={"forecast": "a"}).assign(b=0.5), {}, "head it"),
+        (long, {"models": ["Naive", "ETS"]}, "no model 'ETS'"),
+        (lambda f: f, {"primary": [("DT", "ETS")]}, "pair"),
+        (lambda f: f, {"time": "cutoff", "cutoff": "ds"}, "before their cutoff"),
+        (lambda f: f, {"task": "direction"}, "0 or 1"),
+        (lambda f: f.assign(y=np.nan), {}, "holds no numbers"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_named(nixtla, change, options, message):
+    with pytest.raises(sn.InputError, match=message):
+        sn.compare_table(change(nixtla), **options)
+
+
+def test_the_command_prints_and_writes_and_overwrites_only_its_own(
+    nixtla, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    name = "=<b>\x1b[2J$_"
+    nixtla.rename(columns={"DT": name}).to_csv("cv.csv", index=False)
+    command = ["compare", "--data=cv.csv", "--target=y", "--primary=Hybrid,Naive"]
+    for _ in range(2):
+        main(command)
+        printed = capsys.readouterr().out
+    assert "Is Hybrid better than Naive? Yes." in printed
+    assert "\x1b" not in printed
+    (folder,) = (tmp_path / "comparisons").iterdir()
+    page = (folder / "report.html").read_text("utf-8")
+    assert "<b>Yes.</b>" in page
+    assert "=&lt;b&gt;\\x1b[2J$_" in page
+    assert "'=<b>" in (folder / "tables/ranking.csv").read_text("utf-8")
+    assert set(json.loads((folder / "verdict.json").read_text("utf-8"))["best"]) == {"Hybrid", name}
+    with pytest.raises(SystemExit, match="2"):
+        main([*command, "--out=."])
+    assert "holds other files" in capsys.readouterr().err
+    assert not (tmp_path / "report.html").exists()
