@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from smartnoise_jax.data.sheet import listed
 from smartnoise_jax.data.table import Table
+from smartnoise_jax.experiment.dataset import Dataset
 from smartnoise_jax.experiment.inputs import FoldInputs
 from smartnoise_jax.tasks.yardstick import Yardstick
 
@@ -55,6 +56,15 @@ def paths_table(fold: FoldInputs, by_arm: Mapping[str, NDArray]) -> pd.DataFrame
         }
         frames.append(pd.DataFrame(frame))
     return pd.concat(frames, ignore_index=True)
+
+
+def tested_rows(dataset: Dataset) -> pd.DataFrame:
+    """The target columns over the test period, to check those of outside forecasts against."""
+    table, rows = dataset.table, np.concatenate([fold.scored["test"] for fold in dataset.folds])
+    last = dataset.dates[dataset.walk.as_of(rows, dataset.walk.horizon)].max()
+    is_tested = (dataset.dates > dataset.dates[rows].min()) & (dataset.dates <= last)
+    frame = table.frame.loc[is_tested, ["timestamp", "symbol", *table.targets]]
+    return frame.assign(timestamp=table.as_written(frame["timestamp"].to_numpy()))
 
 
 def unscored_columns(table: Table, yardsticks: list[Yardstick]) -> list[str]:

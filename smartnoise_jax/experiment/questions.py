@@ -36,7 +36,7 @@ def primary_questions(
     arms: Mapping[str, Arm], entries: Mapping[str, ArmEntry], windows: pd.DataFrame, loss: str
 ) -> dict[str, Pair]:
     """`MODEL`: the best network against the best baseline. `NOISE`: a noise against none."""
-    ranked = list(early_losses(entries, windows, loss))
+    ranked = early_losses(entries, windows, loss)
     networks = {name: arm for name in ranked if isinstance(arm := arms[name], Network)}
     baselines = [name for name in ranked if name not in networks]
     questions = {MODEL: (next(iter(networks)), baselines[0])} if networks and baselines else {}
@@ -57,8 +57,10 @@ def primary_questions(
     ]
     if pairs:
         order = {name: place for place, name in enumerate(_NOISES)}
+        # Of several models, both sides choose, so that the luck of neither is favoured.
+        pairs.sort(key=lambda pair: ranked[pair[0]] + ranked[pair[1]])
         questions[NOISE] = min(
-            pairs, key=lambda pair: order.get(str(networks[pair[0]].augment), len(order))
+            pairs, key=lambda p: order.get(str(networks[p[0]].augment), len(order))
         )
     return questions
 

@@ -17,7 +17,13 @@ from smartnoise_jax.experiment.description import Origin, describe_data, describ
 from smartnoise_jax.experiment.jobs import Job
 from smartnoise_jax.experiment.judging import judge, trade
 from smartnoise_jax.experiment.noise_sample import noise_sample
-from smartnoise_jax.experiment.paths import PATHS, STEP_ERRORS, paths_table, unscored_columns
+from smartnoise_jax.experiment.paths import (
+    PATHS,
+    STEP_ERRORS,
+    paths_table,
+    tested_rows,
+    unscored_columns,
+)
 from smartnoise_jax.experiment.periods import TEST_TIES
 from smartnoise_jax.experiment.questions import MODEL, primary_questions
 from smartnoise_jax.experiment.runner import Runner
@@ -66,6 +72,7 @@ def gather_results(runner: Runner, folder: Path, origin: Origin, terms: config.B
             name: arm.fact(PATHS)[-1].mean(axis=0).filled(np.nan) for name, arm in arms.items()
         }
         _write(folder / files.PATHS, paths_table(runner.inputs(first.view)[-1], drawn))
+        _write(folder / files.TARGETS, tested_rows(dataset))
     entries = {name: arm.entry for name, arm in arms.items()}
     _write_noise_sample(runner, folder, entries)
     kinds = {job.name: job.arm for job in runner.jobs}

@@ -8,13 +8,14 @@ import msgspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from smartnoise_jax.data.columns import TimeColumns, find_times
 from smartnoise_jax.data.files import read_sheets
 from smartnoise_jax.data.numbers import decimal_mark, parse_numbers
 from smartnoise_jax.data.options import ReadOptions
-from smartnoise_jax.data.sheet import Account, Sheet, listed, option, quoted
+from smartnoise_jax.data.sheet import Account, Sheet, is_text, listed, option, quoted, sample
 from smartnoise_jax.data.tidy import encode_names, read_times
 from smartnoise_jax.data.zones import to_utc
 from smartnoise_jax.errors import InputError
@@ -51,6 +52,7 @@ def read_cells(source: str | Path | pd.DataFrame, names: Names, options: ReadOpt
                     f"{sheet.origin.label} has other columns than expected; choose one table with "
                     f"{option('sheet', 'NAME')} or {option('files', 'PATTERN')}."
                 )
+            sheet.columns = list(map(_with_truths_as_numbers, sheet.columns))
         roles = find_roles(sheets[0], names)
         parts = [_read_sheet(sheet, roles, options, account) for sheet in sheets]
     except pa.ArrowException as error:
@@ -64,6 +66,15 @@ def read_cells(source: str | Path | pd.DataFrame, names: Names, options: ReadOpt
     if roles.skipped:
         notes.append(f"Columns not used: {listed([sheets[0].names[n] for n in roles.skipped])}.")
     return Cells(frames[0], frames[1], frames[2], sheets, [*account.notes, *notes])
+
+
+def _with_truths_as_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    few = sample(cells).to_pylist() if is_text(cells) else []
+    if not few or not {text.lower() for text in few} <= {"true", "false"}:
+        return cells
+    return pc.replace_substring_regex(
+        pc.replace_substring_regex(cells.cast(pa.string()), "(?i)^true$", "1"), "(?i)^false$", "0"
+    )
 
 
 def _read_sheet(

@@ -11,7 +11,7 @@ from smartnoise_jax.data.columns import find_optional, found
 from smartnoise_jax.data.dates import spelling_of
 from smartnoise_jax.data.names import is_time_name, plain
 from smartnoise_jax.data.numbers import is_numeric, parse_numbers
-from smartnoise_jax.data.sheet import Sheet, listed, quoted
+from smartnoise_jax.data.sheet import Sheet, listed, quoted, sample
 from smartnoise_jax.errors import InputError
 
 # As `plain` spells them. Of two columns, the earlier name wins.
@@ -86,6 +86,14 @@ def find_roles(sheet: Sheet, names: Names) -> Roles:
     def is_written_time(place: int) -> bool:
         return spelling_of(cells[place]) in ("typed", "text", "clock")
 
+    def is_label(place: int) -> bool:
+        """Text, or whole numbers under a name for it. Some decimals among text are forecasts."""
+        if is_numeric(cells[place]):
+            is_so_named = _IDENTIFIER.search(sheet.names[place]) or place in known("series")
+            return bool(is_so_named) and is_whole(place)
+        texts = sample(cells[place]).cast("string").to_pylist()
+        return place in known("series") or 10 * sum(map(_is_decimal, texts)) < len(texts)
+
     target = named(names.target, "target")
     times = [named(names.time, "time")] if names.time else []
     others = {"cutoff": named(names.cutoff, "cutoff")} if names.cutoff else {}
@@ -113,12 +121,11 @@ def find_roles(sheet: Sheet, names: Names) -> Roles:
     skipped = take(timely) if times else []
     times = times or take(timely or [n for n in free if is_written_time(n)][:1])
     for role in ("seed", "horizon", "class"):
-        if places := [n for n in known(role) if role == "seed" or is_whole(n)]:
+        if places := [n for n in known(role) if is_whole(n) or (role == "seed" and is_label(n))]:
             others[role] = take(places[:1])[0]
-    take([n for n in free if _ROW_NUMBER.fullmatch(keys[n])])
+    take([n for n in free if _ROW_NUMBER.fullmatch(keys[n]) and is_whole(n)])
     skipped += take([n for n in free if _NO_FORECAST.search(sheet.names[n]) or is_written_time(n)])
-    labels = [n for n in free if not is_numeric(cells[n]) or _IDENTIFIER.search(sheet.names[n])]
-    labels = take(sorted({*labels, *known("series")}))
+    labels = take([n for n in free if is_label(n)])
     series, skipped = (series, skipped + labels) if series else (labels, skipped)
     if models:
         forecasts = take(known("forecast")[:1] or free[:])
@@ -135,3 +142,7 @@ def find_roles(sheet: Sheet, names: Names) -> Roles:
             f"two models have one name: {listed([sheet.names[n] for n in forecasts])}."
         )
     return Roles(target, times, series, forecasts, others, sorted(skipped + free))
+
+
+def _is_decimal(text: str) -> bool:
+    return bool(re.fullmatch(r"-?\d+[.,]\d+", text))

@@ -117,30 +117,30 @@ def write_comparison(comparison: Comparison, folder: Path) -> Path:
     is_ours = saved.is_file() and saved.read_bytes().startswith(msgspec.json.encode(_MARK)[:-1])
     if not is_ours and any(folder.glob("[!.]*")):
         raise InputError(f"{printable(folder)} holds other files; give a new folder as --out.")
-    judged, outline, notes = comparison
+    judged, outline, notes, name = comparison
     write_json(saved, _MARK | dataclasses.asdict(_with_notes(comparison)))
-    tables = {own.name: own for own in (ranking_table(judged), differences_table(judged)) if own}
-    labels = {name: look.label for name, look in judged.looks.items()}
+    tables = ranking_table(judged, name), differences_table(judged, name=name)
+    labels = {name(arm): look.label for arm, look in judged.looks.items()}
     return write_document(
         folder,
         "verdict.html",
-        {name: dataclasses.replace(own, labels=labels) for name, own in tables.items()},
+        {own.name: dataclasses.replace(own, labels=labels) for own in tables if own},
         {"verdict": verdict_charts(judged), "forest": forest_charts(judged)},
         judged=judged,
         subject="A comparison of forecasts",
         outline=outline,
-        coverage=notes,
+        cautions=notes,
         notes=" ".join(judged.verdict.notes),
     )
 
 
 def print_comparison(comparison: Comparison, page: Path) -> None:
-    (judged, outline, notes), screen = comparison, Screen()
+    (judged, outline, notes, name), screen = comparison, Screen()
     screen.verdict(judged)
     screen.say([outline], "dim")
     screen.say(notes, "yellow", "! ")
     screen.line()
-    screen.table(ranking_table(judged))
+    screen.table(ranking_table(judged, name))
     screen.say([" ".join(judged.verdict.notes)], "dim")
     screen.line(printable(f"Report: {page}"))
 

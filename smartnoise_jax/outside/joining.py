@@ -1,5 +1,6 @@
 """Lines outside forecasts up with the test windows of a run."""
 
+import contextlib
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from smartnoise_jax.data.sheet import listed
 from smartnoise_jax.data.steps import as_steps, as_times
 from smartnoise_jax.errors import InputError
+from smartnoise_jax.experiment.store.files import TARGETS
 from smartnoise_jax.experiment.store.saved_run import Run
 from smartnoise_jax.outside.table import Forecasts
 from smartnoise_jax.tasks.metrics import ERRORS, Truth
@@ -25,6 +27,19 @@ class Joined(NamedTuple):
 
 
 def joined(table: Forecasts, run: Run, windows: pd.DataFrame) -> Joined:
+    """A lone time is the label's, unless only as the origin does it give the run's targets."""
+    try:
+        return _joined(table, run, windows)
+    except InputError:
+        if "time" in table.rows and "cutoff" not in table.rows:
+            with contextlib.suppress(InputError):
+                rows = table.rows.rename(columns={"time": "cutoff"})
+                found = _joined(table._replace(rows=rows), run, windows)
+                return found._replace(notes=["The times are the forecasts' origins.", *found.notes])
+        raise
+
+
+def _joined(table: Forecasts, run: Run, windows: pd.DataFrame) -> Joined:
     task, data = run.task, run.results["data"]
     if task.rebuilds:
         raise InputError("a run that rebuilds its windows has no forecasts to compare with.")
@@ -34,8 +49,7 @@ def joined(table: Forecasts, run: Run, windows: pd.DataFrame) -> Joined:
         needed = "both --cutoff and --time" if task.has_paths else "--cutoff or --time"
         raise InputError(f"to be lined up with the run, the forecasts need a column for {needed}.")
     theirs = pd.DataFrame({role: windows[column] for role, column in _OF_THE_RUN.items()})
-    theirs = theirs.apply(as_times) if data["counts_steps"] else theirs.astype("M8[us]")
-    theirs = theirs.assign(symbol=windows["symbol"].astype(str))
+    theirs = theirs.apply(_as_times).assign(symbol=windows["symbol"].astype(str))
     window = _matches(rows, theirs, ["symbol", "cutoff"] if task.has_paths else ["symbol", *roles])
     if task.has_paths:
         rows["column"] = _named(table, data["targets"], "columns")
@@ -43,11 +57,13 @@ def joined(table: Forecasts, run: Run, windows: pd.DataFrame) -> Joined:
     is_used = window >= 0
     if not is_used.any():
         raise InputError(_no_match(rows, theirs, roles, run))
-    checked = is_used.copy()
-    if task.has_paths:  # the run keeps the last step of the first column
-        is_last = rows["time"].to_numpy() == theirs["time"].to_numpy()[window]
-        checked &= is_last & (rows["column"] == data["targets"][0]).to_numpy()
-    _check_targets(rows[checked], windows["target"].to_numpy()[window[checked]], roles, run)
+    used = rows[is_used]
+    known = (
+        _path_targets(used, run)
+        if task.has_paths
+        else windows["target"].to_numpy()[window[is_used]]
+    )
+    _check_targets(used, known, roles, run)
 
     at, place = np.unique(window[is_used], return_inverse=True)
     if task.has_paths:
@@ -64,15 +80,32 @@ def joined(table: Forecasts, run: Run, windows: pd.DataFrame) -> Joined:
     else:
         order = np.flatnonzero(is_used)[place.argsort()]
         by_model = {name: own[:, order] for name, own in table.by_model.items()}
-    notes = [
-        f"{is_used.sum():,} of the {counted(len(rows), 'row')} match a test window of the run."
-    ]
+    notes = []
+    if not is_used.all():
+        notes.append(
+            f"{(~is_used).sum():,} of the {len(rows):,} rows match no test window of the run."
+        )
     if len(at) < len(windows):
         notes.append(
             f"{len(windows) - len(at):,} of the run's {len(windows):,} test windows have no match, "
             "and are left out for all arms."
         )
     return Joined(at, by_model, notes)
+
+
+def _as_times(written: pd.Series) -> NDArray:
+    return as_times(written) if written.dtype.kind == "i" else written.to_numpy("M8[us]")
+
+
+def _path_targets(rows: pd.DataFrame, run: Run) -> NDArray:
+    """What the run has for each row's symbol, time and column; NaN if nothing."""
+    with run.file(TARGETS) as path:
+        known = pd.read_parquet(path)
+    keys = {"time": _as_times(known.pop("timestamp")), "symbol": known.pop("symbol").astype(str)}
+    at = _matches(rows, pd.DataFrame(keys), ["symbol", "time"])
+    return np.where(
+        at >= 0, known.to_numpy()[at, known.columns.get_indexer(rows["column"])], np.nan
+    )
 
 
 def _named(table: Forecasts, names: list[str], what: str) -> NDArray:
@@ -124,16 +157,20 @@ def _check_targets(rows: pd.DataFrame, theirs: NDArray, roles: list[str], run: R
     # The file may have fewer decimals than the data that the run read.
     decimals = (n for n in range(_MOST_DECIMALS) if np.allclose(ours.round(n), ours, 1e-12, 0))
     rounding = 0.51 * 10.0 ** -next(decimals, _MOST_DECIMALS)
-    spread = np.nanstd(theirs) if len(theirs) else 0.0
-    differs = ~np.isclose(ours, theirs, 1e-5, min(rounding, 0.01 * spread)) & ~np.isnan(theirs)
+    spread = (
+        pd.Series(theirs).groupby(rows.get("column", rows["symbol"]).to_numpy()).transform("std")
+    )
+    differs = ~np.isclose(
+        ours, theirs, 1e-5, np.fmin(rounding, 0.02 * spread.to_numpy())
+    ) & ~np.isnan(theirs)
     if differs.any():
         row, first = rows[differs].iloc[0], differs.argmax()
         times = " and ".join(f"{role} {_written(row[role], run)}" for role in roles)
-        hint = " If that column is the forecast's origin, name it with --cutoff."
+        whose = listed(list(row.filter(["symbol", "column"])))
         raise InputError(
             f"the targets differ from the run's in {differs.sum():,} of {len(rows):,} rows: "
-            f"at {times} of {listed([row['symbol']])}, it is {ours[first]:g} here and "
-            f"{theirs[first]:g} there.{hint if roles == ['time'] else ''}"
+            f"at {times} of {whose}, it is {ours[first]:g} here and "
+            f"{theirs[first]:g} there."
         )
 
 

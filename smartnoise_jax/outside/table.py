@@ -41,6 +41,10 @@ class _Piece(NamedTuple):
 def arranged(cells: Cells, models: Sequence[str] = ()) -> Forecasts:
     """Rows that any model lacks are left out for all, so that all are scored on the same ones."""
     facts = cells.facts
+    if "model" in facts:  # a column that describes the model tells no series apart
+        counts = cells.series.groupby(facts["model"], observed=True).nunique().max()
+        is_of_model = (counts == 1) & (cells.series.nunique() > 1)
+        cells = cells._replace(series=cells.series.loc[:, ~is_of_model.astype(bool)])
     example = _examples(cells)
     firsts = np.unique(example, return_index=True)[1]
     target = facts["target"].to_numpy()

@@ -61,13 +61,14 @@ def forest_charts(judged: Judged, is_last: bool = False) -> Iterator[Chart]:
     """One for each metric; of the last epoch's verdict, only the one that decides."""
     differences = judged.verdict.differences
     for name in dict.fromkeys(own.metric for own in differences):
-        if name == judged.loss or not is_last:
-            own, metric = [d for d in differences if d.metric == name], metric_named(name)
+        if name == judged.metric.name or not is_last:
+            own = [d for d in differences if d.metric == name]
+            metric = judged.metric if name == judged.metric.name else metric_named(name)
             label = printable(metric.label) + (" at the last epoch" if is_last else "")
             caption = (
                 f"{'Right' if metric.higher_is_better else 'Left'} of zero is better. A bar is an "
                 "interval over seeds and time; one that crosses zero is no detectable difference. "
-                f"This metric {'decides' if name == judged.loss else 'only describes'}."
+                f"This metric {'decides' if name == judged.metric.name else 'only describes'}."
             )
             if any(d.model == "ensemble" for d in own):
                 caption += " Filled marks are a single seed's model, and hollow ones the ensemble."

@@ -1,15 +1,14 @@
 """A verdict made ready to show, whether it is a run's or that of a table of forecasts."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from smartnoise_jax.data.export import printable
 from smartnoise_jax.evaluation.verdict import Difference, Verdict, words
 from smartnoise_jax.evaluation.verdict.findings import Outcome, best_sentence
 from smartnoise_jax.evaluation.verdict.pairs import NO_SKILL, Pair
 from smartnoise_jax.report.looks import Look
-from smartnoise_jax.tasks import metric_named
 from smartnoise_jax.tasks.metrics import Metric
 
 _REPLIES = {
@@ -35,13 +34,8 @@ class Answer(NamedTuple):
 class Judged:
     verdict: Verdict
     looks: Mapping[str, Look]
-    loss: str  # the deciding metric
+    metric: Metric  # the one that decides
     questions: Mapping[Pair, str] = dataclasses.field(default_factory=dict)  # where they have words
-
-    @property
-    def metric(self) -> Metric:
-        own = metric_named(self.loss)
-        return dataclasses.replace(own, label=printable(own.label))
 
     def label(self, arm: str) -> str:
         return self.looks[arm].label
@@ -62,11 +56,8 @@ class Judged:
         return best_sentence(self.verdict, self.label)
 
     def pair_sentences(self) -> list[str]:
-        by_pair: dict[Pair, list[Difference]] = {}
-        for own in self.verdict.differences:
-            by_pair.setdefault((own.arm, own.against), []).append(own)
-        label, unit = self.metric.label, self.verdict.unit
-        return [words.pair_sentence(own, label, unit, self.label) for own in by_pair.values()]
+        pairs, label = words.by_pair(self.verdict.differences).values(), self.metric.label
+        return [words.pair_sentence(own, label, self.verdict.unit, self.label) for own in pairs]
 
     def explanation(self, answer: Answer) -> str:
         """The answer's grounds, for a reader who knows no statistics."""
@@ -91,13 +82,13 @@ class Judged:
         named = [name for d in self.verdict.differences if d.decides for name in (d.arm, d.against)]
         if NO_SKILL in named:
             return NO_SKILL
-        return max([*self.verdict.best, *self.looks], key=named.count)
+        return max([*self.verdict.best, *self.looks], key=Counter(named).__getitem__)
 
     def against_reference(self) -> list[Difference]:
         """The deciding differences that it is part of, turned so that it is the one against."""
         reference = self.reference()
         own = [d for d in self.verdict.differences if d.decides and reference in (d.arm, d.against)]
-        base = self.verdict.scores.get(reference, {}).get(self.loss, 0.0)
+        base = self.verdict.scores.get(reference, {}).get(self.metric.name, 0.0)
         return [(d if d.against == reference else _turned(d)).in_per_cent_of(base) for d in own]
 
 

@@ -14,6 +14,7 @@ from smartnoise_jax.experiment.untrained import untrained_sentences
 from smartnoise_jax.report.judged import Judged
 from smartnoise_jax.report.labels import looks_of, setting_label
 from smartnoise_jax.report.versions import changed_versions
+from smartnoise_jax.tasks import metric_named
 from smartnoise_jax.wording import counted, listing
 
 _QUESTIONS = {
@@ -40,7 +41,7 @@ def judged_run(run: Run, key: VerdictKey = "verdict") -> Judged:
         verdict = dataclasses.replace(verdict, scores=scores, unit="")
     asked = run.results["questions"] if key == "verdict" else {}
     questions = {(arm, against): _QUESTIONS[kind] for kind, (arm, against) in asked.items()}
-    return Judged(verdict, looks_of(run), loss, questions)
+    return Judged(verdict, looks_of(run), metric_named(loss), questions)
 
 
 def cautions(run: Run, label: Callable[[str], str] = str) -> list[str]:

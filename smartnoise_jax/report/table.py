@@ -13,6 +13,10 @@ from smartnoise_jax.data.export import printable, write_csv
 MISSING = "-"
 _ROWS_PER_ARM = 60
 _TOO_MANY_DIGITS = 1e7  # as a leaky forecast's compounded return has
+# LaTeX's default fonts lack the first three, and the others can be read as part of a line break.
+_ALSO_ESCAPED = str.maketrans(
+    {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,8 +59,9 @@ class Table:
         with replacing(csv) as draft:
             write_csv(self.frame, draft)
         alignment = "".join("r" if name in self.formats else "l" for name in cells)
+        tabular = cells.to_latex(index=False, escape=True, column_format=alignment)
         with replacing(tex) as draft:
-            cells.to_latex(draft, index=False, escape=True, column_format=alignment)
+            draft.write_text(tabular.translate(_ALSO_ESCAPED), "utf-8")
 
     def _first_rows(self, count: int) -> pd.DataFrame:
         return self.frame.groupby("arm").head(count) if "arm" in self.frame else self.frame

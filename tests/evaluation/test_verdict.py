@@ -161,6 +161,15 @@ def test_a_primary_pair_keeps_its_own_interval_among_any_others():
     assert margin(alone) < margin(compare(arms, ROSE, DATES).differences[0])
 
 
+def test_more_than_two_primary_pairs_share_the_level_of_two():
+    arms = {"a": COIN} | {name: model(seed)[0] for seed, name in enumerate("bcde")}
+    four = compare(arms, ROSE, DATES, primary=[(name, "a") for name in "bcde"] + [("a", "b")])
+    assert (
+        four.differences[0]
+        == compare(arms, ROSE, DATES, pairs=[("b", "a")], level=0.025).differences[0]
+    )
+
+
 def test_other_metrics_and_ensembles_take_none_of_the_level():
     arms = {"a": model(2), "b": model(3), "c": model(4)}
     losses = {name: -np.log(np.where(ROSE, own, 1 - own)) for name, own in arms.items()}
@@ -194,6 +203,7 @@ def test_differences_are_also_in_per_cent_of_a_positive_loss():
     (found,) = of_losses(1.5 + CHANCE, 5 * COIN).differences
     assert found.percent == pytest.approx(100 * (1.5 + CHANCE.mean() - 2.5) / 2.5)
     assert found.percent_high - found.percent == pytest.approx(40 * margin(found))
+    assert of_losses([0.0] * 4, [1, 1, 1, 9], None).differences[0].percent_low == -100
     assert of_losses(CHANCE, -COIN).differences[0].percent is None
 
 

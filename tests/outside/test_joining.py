@@ -31,6 +31,28 @@ def test_rows_are_lined_up_by_time_and_symbol(run, table, absent):
     assert scores["glm"] == pytest.approx(run.arm("glm")["test"])
 
 
+def test_a_lone_time_is_the_origin_if_only_that_gives_the_targets(run, table):
+    verdict = sn.compare_table(
+        table.drop(columns="ds").rename(columns={"cutoff": "timestamp"}), run=run
+    )
+    assert verdict.scores["copy"] == verdict.scores["glm"]
+
+
+def test_calls_are_judged_by_accuracy_and_a_leaky_arm_is_marked(tmp_path, capsys):
+    settings = {"arms": ["no_skill", "wavelet_rule_leaky"], "window": 5}
+    run = sn.run(
+        data=synthetic.random_walk(900), out=tmp_path / "run", settings=settings, report=False
+    )
+    calls = run.forecasts("no_skill")[0] > 0.5
+    run.windows()[["timestamp", "target"]].assign(mine=calls).to_csv(tmp_path / "calls.csv")
+    flags = [f"--data={tmp_path}/calls.csv", f"--run={run.folder}", f"--out={tmp_path}/out"]
+    main(["compare", "--target=target", *flags])
+    ranking = pd.read_csv(tmp_path / "out/tables/ranking.csv", index_col="arm")
+    assert (ranking.columns[0], ranking["gap"]["mine"]) == ("accuracy", 0)
+    assert "wavelet_rule_leaky (leaky)" in ranking.index
+    assert "Leaky on purpose" in capsys.readouterr().out
+
+
 def test_rows_that_do_not_match_are_counted(run, table, tmp_path, capsys):
     other_horizon = table[:7].assign(ds=table["cutoff"][:7], y=1.0)
     rows = pd.concat([table[10:], other_horizon, table[:5].assign(unique_id="other")])
@@ -38,7 +60,7 @@ def test_rows_that_do_not_match_are_counted(run, table, tmp_path, capsys):
     before = sorted(run.folder.rglob("*"))
     main(["compare", f"--data={tmp_path}/cv.csv", f"--run={run.folder}", f"--out={tmp_path}/out"])
     printed = " ".join(capsys.readouterr().out.split())
-    assert f"{len(table) - 10} of the {len(table) + 2} rows match" in printed
+    assert f"12 of the {len(table) + 2} rows match no test window" in printed
     assert f"10 of the run's {len(table)} test windows have no match" in printed
     assert "Is glm_outside better than" in printed
     ranking = pd.read_csv(tmp_path / "out/tables/ranking.csv")
@@ -50,7 +72,6 @@ def test_rows_that_do_not_match_are_counted(run, table, tmp_path, capsys):
     ("change", "message"),
     [
         (lambda t: t.assign(y=t["y"] * np.where(t.index == 9, 1.001, 1)), "differ .* in 1 of"),
-        (lambda t: t.drop(columns="ds").rename(columns={"cutoff": "date"}), "with --cutoff"),
         (lambda t: t.assign(ds=t["cutoff"]), "no row matches .* 3 steps ahead"),
         (lambda t: t.assign(unique_id="x" + t["unique_id"].astype(str)), "the run's symbols"),
         (lambda t: t.drop(columns=["ds", "cutoff"]), "need a column"),
@@ -79,5 +100,6 @@ def test_whole_paths_are_scored_in_the_runs_units(tmp_path):
     verdict = sn.compare_table(frame[1:], run=run)
     assert verdict.scores["flat"] == pytest.approx(verdict.scores["majority"], rel=1e-5)
     assert f"1 of the run's {len(origins)} test windows have no match" in str(verdict)
-    with pytest.raises(sn.InputError, match="targets differ"):
-        sn.compare_table(frame.assign(y=frame["y"] + 1), run=run)
+    frame.loc[frame.index[-9], "y"] += 1  # neither the first column nor a last step
+    with pytest.raises(sn.InputError, match=r"targets differ .* in 1 of"):
+        sn.compare_table(frame, run=run)

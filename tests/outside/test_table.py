@@ -65,6 +65,7 @@ LAYOUTS = {
     "steps": as_steps,
     "hours": with_clock,
     "repeated rows": lambda frame: pd.concat([frame, frame[:50]]),
+    "described models": lambda frame: long(frame).assign(family=lambda own: own["model"].str[0]),
     "two keys": lambda frame: frame.assign(store_id=1, region="north"),
     "other names": lambda frame: frame.rename(
         columns={"unique_id": "Ticker", "ds": "Date", "cutoff": "Forecast date", "y": " Y "}
@@ -137,6 +138,30 @@ def test_cutoffs_within_one_horizon_are_too_little_data_unless_the_series_are_ex
     by_series = ((few[MODELS].sub(few["y"], axis=0)) ** 2).groupby(few["unique_id"]).mean()
     arms = {name: by_series[name] for name in ("Naive", "DT")}
     assert found.sentences == sn.compare(arms, None, metric="mse").sentences
+
+
+@pytest.mark.parametrize("ahead", [1, 20, "from one origin"])
+def test_equal_forecasts_are_rarely_called_when_the_table_hides_how_far_ahead_they_look(ahead):
+    rng, calls = np.random.default_rng(0), []
+    for _ in range(60):
+        walk, steps = rng.normal(size=(3, 320)).cumsum(axis=1), np.arange(28)
+        if ahead == "from one origin":
+            y, first, second = walk[0, :28], *(0.1 * rng.normal(size=(2, 1)) * steps)
+        else:
+            y, first, second = walk[:, ahead:] - walk[:, :-ahead]
+        table = pd.DataFrame({"ds": range(len(y)), "y": y, "a": first, "b": second})
+        calls.append(sn.compare_table(table).differences[0].is_called)
+    assert np.mean(calls) <= 0.1
+    assert ("spans 1 date;" in str(sn.compare_table(table))) == (ahead == 1)
+
+
+def test_a_model_may_have_the_name_of_another_kind_of_column(nixtla):
+    names = ["Index", "Window", "run", "LSTM_id", "arima", "arima_x", "lgbm", "lgbm_x"]
+    sizes = np.random.default_rng(0).normal(size=(8, len(nixtla))) * np.arange(8, 0, -1)[:, None]
+    frame = nixtla[KEYS].assign(**dict(zip(names, nixtla["y"].to_numpy() + sizes, strict=True)))
+    verdict = sn.compare_table(frame, task="forecast")
+    assert list(verdict.scores) == names
+    assert sn.compare_table(frame, models=names[4:]).headline.startswith("lgbm_x beats arima,")
 
 
 def test_rows_that_a_model_or_the_target_lacks_are_left_out_for_all_and_counted(nixtla):

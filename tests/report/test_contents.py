@@ -126,10 +126,10 @@ def test_covariance_is_along_the_axis_asked_for():
 
 
 def test_a_long_table_is_cut_for_reading_and_whole_as_csv(tmp_path):
-    frame = pd.DataFrame({"arm": "a_b", "gain": [1e50, None, *[0.125] * 98]})
+    frame = pd.DataFrame({"arm": "[a_b<", "gain": [1e50, None, *[0.125] * 98]})
     table = Table("long", "", "", frame, {"gain": ".1%"})
     assert table.cells(3)["gain"].tolist() == ["1.0e+52%", "-", "12.5%"]
     assert "tables/long.csv has all 100" in table.note()
     table.save(tmp_path)
     assert len(pd.read_csv(tmp_path / "long.csv")) == 100
-    assert "a\\_b & 12.5\\% \\\\" in (tmp_path / "long.tex").read_text()
+    assert "{[}a\\_b\\textless{} & 12.5\\% \\\\" in (tmp_path / "long.tex").read_text()

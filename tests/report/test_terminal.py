@@ -9,6 +9,7 @@ from smartnoise_jax.report.judged import Judged
 from smartnoise_jax.report.looks import Look
 from smartnoise_jax.report.screen import Screen
 from smartnoise_jax.report.terminal import print_run
+from smartnoise_jax.tasks import metric_named
 
 
 @pytest.fixture
@@ -95,7 +96,7 @@ def test_a_verdict_on_many_arms_with_long_names_keeps_to_ten_lines(capsys, monke
     losses = np.random.default_rng(0).uniform(size=(18, 500)) + np.arange(18)[:, None] / 99
     primary = [(names[1], names[0]), (names[3], names[2])]
     verdict = compare(dict(zip(names, losses, strict=True)), None, metric="mse", primary=primary)
-    Screen().verdict(Judged(verdict, {name: Look(name) for name in names}, "mse"))
+    Screen().verdict(Judged(verdict, {name: Look(name) for name in names}, metric_named("mse")))
     printed = capsys.readouterr().out
     assert len(printed.strip().splitlines()) == 10
     assert printed.count("?") == 2

@@ -23,6 +23,7 @@ from smartnoise_jax.tasks.metrics import Metric
 from smartnoise_jax.wording import counted, listing
 
 MOST_ARMS = 200
+_MOST_PRIMARY = 2  # more than these share their level
 # Other metrics and ensembles only describe. They have a small level of their own, beside `level`.
 _DESCRIBING_SHARE = 0.1
 
@@ -103,7 +104,7 @@ def compare(
         for arm, against in (*primary, *pairs)
         for contrast in contrasts(arms[arm], arms[against], sampling, tried, has_ensembles)
     ]
-    levels = {"primary": level} | {
+    levels = {"primary": level * _MOST_PRIMARY / max(len(primary), _MOST_PRIMARY)} | {
         name: shared_level([own for own in found if kind(own) == name], share * level, seed)
         for name, share in (("other", 1), ("describes", _DESCRIBING_SHARE))
     }
@@ -136,13 +137,20 @@ def compare(
     if sampling.shortage:
         notes.append(sampling.shortage)
     elif found:
-        notes.append(words.promise(deciding.label, sign < 0, level, len(primary), len(pairs)))
+        notes.append(
+            words.promise(
+                deciding.label, sign < 0, levels["primary"] if primary else 0, level, len(pairs)
+            )
+        )
         notes += ["The examples are taken as independent."] if dates is None else []
+    by_pair = words.by_pair(differences)
     return Verdict(
         headline=words.headline(differences, list(forecasts), best),
         sentences=[
-            _sentence(arms[arm], arms[against], differences, deciding.label, sampling.unit)
-            for arm, against in (*primary, *pairs)
+            words.pair_sentence(by_pair[pair], deciding.label, sampling.unit)
+            if pair in by_pair
+            else _lost_pair(arms[pair[0]], arms[pair[1]])
+            for pair in (*primary, *pairs)
         ],
         notes=notes,
         differences=differences,
@@ -209,13 +217,13 @@ def _about(count: int, factor: float) -> int | None:
     return step * math.ceil(count * factor / step) if factor > 1 else None
 
 
-def _sentence(
-    arm: ScoredArm, against: ScoredArm, differences: list[Difference], metric: str, unit: str
-) -> str:
-    if own := [d for d in differences if d.arm == arm.name and d.against == against.name]:
-        return words.pair_sentence(own, metric, unit)
-    where = listing([each.name for each in (arm, against) if not each.finite]) or "one or the other"
-    return f"{arm.name} cannot be compared with {against.name}: every seed of {where} diverged."
+def _lost_pair(arm: ScoredArm, against: ScoredArm) -> str:
+    lost = [each for each in (arm, against) if not each.finite]
+    where = listing([each.name for each in lost]) or "one or the other"
+    why = f"every seed of {where} diverged"
+    if lost and all(each.seeds_run == 1 for each in lost):
+        why = f"a forecast or score of {where} is not finite"
+    return f"{arm.name} cannot be compared with {against.name}: {why}."
 
 
 def _arm_notes(arms: list[ScoredArm], tried: dict[str, int], chosen_on: str) -> list[str]:
@@ -223,7 +231,7 @@ def _arm_notes(arms: list[ScoredArm], tried: dict[str, int], chosen_on: str) -> 
         f"{arm.name} diverged on {len(arm.diverged)} of {counted(arm.seeds_run, 'seed')}, "
         f"left out of its pairs: {listing([f'seed {seed}' for seed in arm.diverged])}."
         for arm in arms
-        if arm.diverged
+        if arm.diverged and arm.seeds_run > 1
     ]
     if fixed := [arm.name for arm in arms if arm.seeds_run == 1]:
         which = listing(fixed) if len(fixed) < len(arms) else "all arms"

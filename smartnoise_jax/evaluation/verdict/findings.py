@@ -1,6 +1,7 @@
 """What a comparison of arms found, as plain values."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -39,8 +40,9 @@ class Difference:
 
     def in_per_cent_of(self, base: float) -> "Difference":
         sizes = {"percent": self.estimate, "percent_low": self.low, "percent_high": self.high}
+        least = -base if self.estimate >= -base else -math.inf  # a positive score stays so
         shares: dict[str, Any] = {
-            name: None if size is None or base <= 0 else 100 * size / base
+            name: None if size is None or base <= 0 else 100 * max(size, least) / base
             for name, size in sizes.items()
         }
         return dataclasses.replace(self, **shares)

@@ -1,6 +1,7 @@
 """Which arm is judged against which, by their names. No other code reads a name's parts."""
 
 import itertools
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 from smartnoise_jax.errors import InputError
@@ -14,13 +15,13 @@ _FOR_ALL = (NO_SKILL, "ridge")
 def default_pairs(arms: Sequence[str]) -> list[Pair]:
     """Each arm against no_skill and ridge, and each MODEL_* against MODEL and MODEL_white.
 
-    If that leaves an arm out, it is all pairs.
+    If that sets no arm against all the others, it is all pairs.
 
     >>> default_pairs(["no_skill", "gru", "gru_paper"])
     [('gru', 'no_skill'), ('gru_paper', 'no_skill'), ('gru_paper', 'gru')]
     """
     pairs = [(arm, against) for arm, against, _ in _by_name(arms)]
-    if set(arms) <= set(itertools.chain(*pairs)):
+    if yardsticks(arms):
         return pairs
     others = [(arm, against) for against, arm in itertools.combinations(arms, 2)]
     return pairs + _without(others, pairs)
@@ -46,7 +47,8 @@ def chosen_pairs(
 
 def yardsticks(arms: Sequence[str]) -> list[str]:
     """The arms that a headline speaks of: what all are judged against, and the plain models."""
-    return list(dict.fromkeys(against for _, against, counts in _by_name(arms) if counts))
+    rivals = Counter(against for _, against, counts in _by_name(arms) if counts)
+    return list(rivals) if len(arms) - 1 in rivals.values() else []
 
 
 def _by_name(arms: Sequence[str]) -> list[tuple[str, str, bool]]:
@@ -69,7 +71,8 @@ def _checked(pairs: Sequence[Pair], arms: Sequence[str]) -> list[Pair]:
         is_pair = not isinstance(pair, str) and len(pair) == 2 and pair[0] != pair[1]
         if not (is_pair and all(name in arms for name in pair)):
             raise InputError(f"Give a list of pairs, each of two of {list(arms)}; not {pair!r}.")
-    return list(dict.fromkeys((arm, against) for arm, against in pairs))
+    firsts = {frozenset(pair): (pair[0], pair[1]) for pair in reversed(pairs)}
+    return list(dict.fromkeys(firsts[frozenset(pair)] for pair in pairs))
 
 
 def _without(pairs: list[Pair], known: list[Pair]) -> list[Pair]:

@@ -74,7 +74,9 @@ class Scoring:
         with np.errstate(over="ignore"):  # an error too large to square has diverged
             found = [(metric, metric.score(forecast, self.truth)) for metric in self.metrics]
         if found[0][1] is None:
-            raise InputError(f"The metric {found[0][0].name} gave no scores; a value's needs now=.")
+            raise InputError(
+                f"The metric {found[0][0].name} cannot score these as values; name the task."
+            )
         return {own.name: self._mean(own, scores) for own, scores in found if scores is not None}
 
     def _mean(self, metric: Metric, scores: ArrayLike) -> NDArray:
@@ -144,7 +146,9 @@ def _asked(metric: Metrics) -> list[str | Metric]:
 def _of_function(name: str, function: Callable[[Any, Any], Any]) -> Metric:
     if not callable(function):
         raise InputError(f"The metric {name} must be a function of (forecast, target).")
-    return Metric(name, name, lambda forecast, truth: function(forecast, truth.target))
+    return dataclasses.replace(
+        metric_named(name), score=lambda forecast, truth: function(forecast, truth.target)
+    )
 
 
 def _of_losses(metric: str | Metric) -> Metric:

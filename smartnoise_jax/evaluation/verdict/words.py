@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from smartnoise_jax.evaluation.verdict.findings import Difference
-from smartnoise_jax.evaluation.verdict.pairs import NO_SKILL, yardsticks
+from smartnoise_jax.evaluation.verdict.pairs import NO_SKILL, Pair, yardsticks
 from smartnoise_jax.wording import counted, listing
 
 Namer = Callable[[str], str]  # from an arm to what it is called
@@ -37,10 +37,18 @@ def headline(
             clauses.append(f"{listed([d.arm for d in rivals])} {verb} not beat {name(yardstick)}")
     if not clauses:
         by_losers: dict[tuple[str, ...], list[str]] = {}
-        for arm in [arm for arm in best if arm in dict(wins)] or dict(wins):
+        victors = dict(wins)
+        for arm in [arm for arm in best if arm in victors] or victors:
             by_losers.setdefault(tuple(b for a, b in wins if a == arm), []).append(arm)
         clauses = [beats(winners, losers) for losers, winners in by_losers.items()][:2]
     return "; ".join(clauses) + "." if clauses else "No arm is detectably better than another."
+
+
+def by_pair(differences: list[Difference]) -> dict[Pair, list[Difference]]:
+    found: dict[Pair, list[Difference]] = {}
+    for own in differences:
+        found.setdefault((own.arm, own.against), []).append(own)
+    return found
 
 
 def pair_sentence(
@@ -84,16 +92,17 @@ def remedy(difference: Difference, unit: str) -> str:
     return f"Settling a gap of this size would take about {listing(needs)}."
 
 
-def promise(metric: str, is_gain: bool, level: float, primary: int, others: int) -> str:
+def promise(metric: str, is_gain: bool, primary_level: float, level: float, others: int) -> str:
     """Which difference decides, and how often luck alone makes a call."""
-    parts = ["each primary pair"] if primary else []
+    parts = [f"{100 * primary_level:.3g}% for each primary pair"] if primary_level else []
     if others:
-        pairs = counted(others, "other pair" if primary else "pair")
-        parts.append(f"the {pairs} together" if others > 1 else f"the {pairs[2:]}")
+        noun = "other pair" if primary_level else "pair"
+        pairs = f"{counted(others, noun)} together" if others > 1 else noun
+        parts.append(f"{100 * level:.3g}% for the {pairs}")
     return (
         f"The {metric} of a single seed's model, averaged over seeds, decides; "
         f"{'higher' if is_gain else 'lower'} is better. Between equal arms, the chance of a false "
-        f"call is about {100 * level:g}% for {', and for '.join(parts)}."
+        f"call is about {', and '.join(parts)}."
     )
 
 

@@ -15,7 +15,7 @@ from smartnoise_jax.experiment.store.migrations import FORMAT_VERSION, upgraded
 
 MANIFEST, RESULTS = "run.json", "results.json"
 CURVES, EQUITY, NOISE_SAMPLE = "curves.parquet", "equity.parquet", "noise_sample.npz"
-PATHS = "paths.parquet"
+PATHS, TARGETS = "paths.parquet", "targets.parquet"
 _OF_THE_MACHINE = (errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ESTALE)
 
 

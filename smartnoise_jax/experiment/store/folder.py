@@ -25,6 +25,7 @@ from smartnoise_jax.experiment.store.files import (
     MANIFEST,
     PATHS,
     RESULTS,
+    TARGETS,
     Damaged,
     as_json,
     checksum,
@@ -133,7 +134,7 @@ def finish(folder: Path, results: Results) -> None:
     if not results["backtest"]:
         (folder / EQUITY).unlink(missing_ok=True)  # that of another seed count
     # These change with the seed count. A column of forecasts never does.
-    tables = [name for name in (CURVES, EQUITY, PATHS) if (folder / name).exists()]
+    tables = [name for name in (CURVES, EQUITY, PATHS, TARGETS) if (folder / name).exists()]
     earlier = _readable_results(folder)
     _write_config(folder, record.config)
     _write_results(
