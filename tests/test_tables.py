@@ -92,32 +92,36 @@ class TestModel:
 def fitted_augmentation(name):
     if name == "chain":
         return sn.chain(sn.fit_redraw(X), sn.Mixup(), lambda key, x, y: (-x, -y))
-    return sn.AUGMENTATIONS[name].fit(TrainingSet(X, PATHS, lambda: sn.find_signal(X, PATHS)))
+    training = TrainingSet(X, PATHS, lambda: sn.find_signal(X, PATHS), "forecast")
+    return sn.AUGMENTATIONS[name].fit(training)
+
+
+def at_its_strongest(name, fitted):
+    if name == "chain":
+        return fitted
+    augmenter = sn.AUGMENTATIONS[name]
+    return augmenter.at(fitted, max(augmenter.strengths), Schedule())
 
 
 @pytest.mark.parametrize("name", [*sn.AUGMENTATIONS, "chain"])
 class TestAugmentation:
-    call = staticmethod(jax.jit(lambda augment, key: augment(key, X, PATHS, 3)))
-
     @pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16, jnp.float16])
     def test_it_keeps_shapes_and_dtypes(self, name, dtype):
-        augment = fitted_augmentation(name)
-        for outputs in OUTPUTS.values():
-            batch = tuple(jax.ShapeDtypeStruct((5, *s), dtype) for s in (X.shape[1:], outputs))
-            found = jax.eval_shape(lambda *batch: augment(KEY, *batch), *batch)
-            assert [(own.shape, own.dtype) for own in found] == [(b.shape, dtype) for b in batch]
+        augment = at_its_strongest(name, fitted_augmentation(name))
+        batch = tuple(jax.ShapeDtypeStruct((5, *own.shape[1:]), dtype) for own in (X, PATHS))
+        found = jax.eval_shape(lambda *batch: augment(KEY, *batch), *batch)
+        assert [(own.shape, own.dtype) for own in found] == [(b.shape, dtype) for b in batch]
 
     def test_its_key_decides_under_jit_and_vmap_and_after_saving(self, name):
-        augment = fitted_augmentation(name)
-        x, y = augment(KEY, X, PATHS, 3)
+        fitted = fitted_augmentation(name)
+        call = jax.jit(lambda fitted, key: at_its_strongest(name, fitted)(key, X, PATHS, 3))
+        x, y = call(fitted, KEY)
         assert not np.allclose(x, X)
-        both = jax.vmap(self.call, (None, 0))(augment, jnp.array([KEY, OTHER_KEY]))
+        both = jax.vmap(call, (None, 0))(fitted, jnp.array([KEY, OTHER_KEY]))
         close(both[0][0], x), close(both[1][0], y)
         assert not np.allclose(*both[0])
-        blank = jax.tree.map(np.zeros_like, augment)
-        close(
-            self.call(serialization.from_bytes(blank, serialization.to_bytes(augment)), KEY)[0], x
-        )
+        blank = jax.tree.map(np.zeros_like, fitted)
+        close(call(serialization.from_bytes(blank, serialization.to_bytes(fitted)), KEY)[0], x)
 
 
 @pytest.mark.parametrize("name", sn.AUGMENTATIONS)

@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from smartnoise_jax.errors import InputError
 
 Windows: TypeAlias = Float[Array, "batch time feature"]
+# A "forecast" is a path that continues the window; a "value" may be any other array.
+TargetKind = Literal["value", "direction", "class", "forecast", "reconstruction"]
 
 _CALL = "an augmentation is called as (key, inputs, targets, epoch)"
 NO_TARGETS: Any = object()  # None is a value that a caller may pass as its targets
@@ -32,6 +34,8 @@ class TrainingSet(NamedTuple):
     inputs: NDArray  # [example, time, feature]
     targets: NDArray  # [example, ...]
     signal: Callable[[], NDArray]  # runs `find_signal` on them
+    kind: TargetKind = "value"
+    dates: NDArray | None = None  # of the examples, in a run
 
 
 class Schedule(NamedTuple):

@@ -1,7 +1,7 @@
 """Finds the cells of a window that carry signal, so that noise can spare them."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -28,11 +28,12 @@ class Terms(NamedTuple):
     centre: NDArray  # [term, 2]
     spread: NDArray  # [term, 2]
 
-    def __call__(self, windows: NDArray) -> NDArray:
-        """`[batch, term]`, each near unit variance; 0 for the padding."""
-        x = (windows.reshape(len(windows), -1)[:, self.cells] - self.centre) / self.spread
-        factors = np.choose(self.degrees, [_hermite(x, degree) for degree in range(4)])
-        return factors.prod(axis=2).clip(-_REACH, _REACH) * self.degrees.any(axis=1)
+    def __call__(self, windows: Any) -> Any:
+        """`[batch, term]`, each near unit variance; 0 for the padding. In NumPy or JAX."""
+        centre, spread, degrees = self.centre[None], self.spread[None], self.degrees[None]
+        x = (windows.reshape(len(windows), -1)[:, self.cells] - centre) / spread
+        factors: Any = sum((degrees == degree) * _hermite(x, degree) for degree in range(4))
+        return factors.prod(axis=2).clip(-_REACH, _REACH) * degrees.any(axis=2)
 
     def directions(self, shape: tuple[int, ...]) -> NDArray:
         """One indicator `[time, feature]` for each cell, or one direction of zeros if none."""
@@ -198,10 +199,10 @@ def _polynomials(cells: NDArray, numbers: NDArray) -> NDArray:
     return values
 
 
-def _hermite(x: NDArray, degree: int) -> NDArray:
+def _hermite(x: Any, degree: int) -> Any:
     """Of degree 0 to 3. They are orthonormal if `x` is standard normal."""
     if degree < 2:
-        return x if degree else np.ones_like(x)
+        return x**degree
     return (x**2 - 1) / 2**0.5 if degree == 2 else x * (x**2 - 3) / 6**0.5
 
 

@@ -35,6 +35,7 @@ _USES = {
         name: Use(name, "noise", ("noise.",))
         for name in ("white", "paper", "constant", "joint", "time", "feature")
     },
+    "carried": Use("carried", "carried", is_cautious=True),
     "redraw": _REDRAW,
     "protected": _REDRAW._replace(has_offset=True),
     "residual": Use(None, has_offset=True),

@@ -88,6 +88,7 @@ class Tune(Section, frozen=True):
 
     noise: Candidates = (1.0,)
     protected: tuple[Amount, ...] = ()
+    carried: tuple[Amount, ...] = ()
     dropout: tuple[Annotated[float, Meta(ge=0, lt=1)], ...] = ()
     weight_decay: tuple[Amount, ...] = ()
     mixup: tuple[Amount, ...] = ()

@@ -82,13 +82,16 @@ class FoldInputs:
         places = places[len(places) % 2 ** max(len(places).bit_length() - 5, 0) :]
         windows = self._windows_at(places)
         targets = windows if self.task.rebuilds else gathered(self.windows.target[places])
+        dates = self.dataset.dates[self.ends[places]]
 
         def signal() -> NDArray:
             if self.outputs:
-                return find_signal(windows, targets, dates=self.dataset.dates[self.ends[places]])
+                return find_signal(windows, targets, dates=dates)
             return self.terms.directions(windows.shape[1:])
 
-        return TrainingSet(windows, targets, signal)
+        return TrainingSet(
+            windows, targets, signal, self.task.target_kind(self.task.has_paths), dates
+        )
 
     def _gathered(self) -> NDArray:
         cells = max(self.view.window * self.windows.rows.shape[1], math.prod(self.outputs))

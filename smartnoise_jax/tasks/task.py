@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 from numpy.typing import NDArray
 
+from smartnoise_jax.augment.augmentation import TargetKind
 from smartnoise_jax.baselines.family import Family
 from smartnoise_jax.data.labels import Levels
 from smartnoise_jax.errors import InputError
@@ -117,6 +118,12 @@ class Task:
     @property
     def deciding(self) -> Metric:
         return self.metrics[0]
+
+    def target_kind(self, continues: bool) -> TargetKind:
+        """What an augmentation is told. `continues`: the target is a path of the first features."""
+        if self.is_probability:
+            return "class" if self.axes else "direction"
+        return "reconstruction" if self.rebuilds else "forecast" if continues else "value"
 
     @property
     def takes_offset(self) -> bool:

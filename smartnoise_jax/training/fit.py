@@ -208,7 +208,7 @@ def _examples(recipe: Recipe, data: Prepared) -> Examples:
     def training() -> TrainingSet:
         used = sample_at_most(train, most_gathered(inputs[0].size + targets[0].size))
         x, y = inputs[used], targets[used]
-        return TrainingSet(x, y, lambda: find_signal(x, y))
+        return TrainingSet(x, y, lambda: find_signal(x, y), recipe.task.target_kind(data.continues))
 
     curves = {"train": sample_at_most(train, CURVE_EXAMPLES)}
     curves["validation"] = np.arange(data.trained, len(inputs))

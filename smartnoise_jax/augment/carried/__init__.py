@@ -1,0 +1,123 @@
+"""Carried noise, which moves a target along with its window."""
+
+import math
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from smartnoise_jax.augment.augmentation import Augmenter, TargetKind
+from smartnoise_jax.augment.carried.classes import fit_classes
+from smartnoise_jax.augment.carried.numbers import fit_numbers
+from smartnoise_jax.augment.carried.paths import fit_paths
+from smartnoise_jax.augment.carried.pool import pool_size
+from smartnoise_jax.errors import InputError
+
+_MOST_CLASSES = 10_000
+
+
+def fit_carried(
+    x: ArrayLike,
+    y: ArrayLike,
+    sd: Any = 1.0,
+    *,
+    task: str | None = None,
+    dates: ArrayLike | None = None,
+) -> Any:
+    """Fits noise that has the data's whole covariance, and that carries the target along.
+
+    With `m` the mean, `z` another training window less its mean and with a random sign, and `g` a
+    simple model of the target that is fitted here, an example becomes
+
+        x' = m + (x - m + sd * z) / sqrt(1 + sd**2)
+        y' = g(x') + (y - g(x)) / sqrt(1 + sd**2)
+
+    So strong noise draws a network toward `g`, where noise on the inputs alone draws it toward 0.
+    docs/carried-noise.md says what `m` and `g` are for each task. Fitting runs on the host.
+
+    Args:
+        x: `[example, time, feature]`: training windows only, in time order, with no NaN.
+        y: `[example, ...]`. A path or a vector may have NaN, which stays.
+        sd: The amplitude; at 0 nothing changes. It is a leaf: `carried._replace(sd=2.0)`.
+        task: What `y` is: "forecast" for a path of the first features of `x`, "value", "direction",
+            "class" or "reconstruction". By default a `y` of `[example, step, feature]` is a path;
+            one of 0 and 1 is a direction, unless it is one-hot; whole numbers of an integer dtype
+            that fill 0..K-1 are classes; and anything else is a value.
+        dates: Each window's date. Give them for a panel, whose symbols may move together.
+
+    Returns:
+        A pytree that is called as `x, y = carried(key, x, y)`, under jit or vmap. A direction
+        comes back as a probability, so its loss must take soft labels.
+
+    >>> import jax
+    >>> x = np.random.default_rng(0).normal(size=(500, 8, 2))
+    >>> y = 3 * x[:, -1, 0]
+    >>> noisy_x, noisy_y = fit_carried(x, y)(jax.random.key(0), x[:4], y[:4])
+    >>> bool(np.allclose(noisy_y, 3 * noisy_x[:, -1, 0], atol=0.01)), np.allclose(noisy_y, y[:4])
+    (True, False)
+    """
+    x, y = np.asarray(x), np.asarray(y)
+    _check_arrays(x, y, sd, dates)
+    kind = task or _apparent_kind(x, y)
+    _check_kind(x, y, kind)
+    if kind == "forecast":
+        return fit_paths(x, y.reshape(*y.shape[:2], -1), sd)
+    if kind == "class":
+        return fit_classes(x, y, sd)
+    return fit_numbers(x, y, sd, kind, None if dates is None else np.asarray(dates))
+
+
+CARRIED = Augmenter(
+    lambda own: fit_carried(own.inputs, own.targets, task=own.kind, dates=own.dates),
+    strengths=(0.0, 1.0, 3.0),
+    at=lambda fitted, strength, _: fitted._replace(sd=strength),
+    numbers=lambda shape: min(shape[0], pool_size(math.prod(shape[1:]))) * math.prod(shape[1:]),
+)
+
+
+def _apparent_kind(x: NDArray, y: NDArray) -> TargetKind:
+    if y.shape[2:] == x.shape[2:]:
+        return "reconstruction" if y.shape == x.shape and np.array_equal(x, y) else "forecast"
+    is_binary = y.ndim <= 2 and np.isin(y, (0, 1)).all()
+    if is_binary and y[0].size == 1:
+        return "direction"
+    is_numbered = (
+        y.ndim == 1 and y.dtype.kind in "iu" and len(np.unique(y)) == y.max() + 1 > y.min() + 1
+    )
+    return "class" if is_numbered or (is_binary and (y.sum(axis=1) == 1).all()) else "value"
+
+
+def _check_arrays(x: NDArray, y: NDArray, sd: Any, dates: ArrayLike | None) -> None:
+    are_numbers = x.dtype.kind in "biuf" and y.dtype.kind in "biuf"
+    if not (are_numbers and x.ndim == 3 and x.size and y.size and y.shape[:1] == (len(x),)):
+        raise InputError(
+            "fit_carried takes numbers shaped [example, time, feature] and [example, ...], not "
+            f"{x.dtype} {list(x.shape)} and {y.dtype} {list(y.shape)}."
+        )
+    if not np.isfinite([x.min(), x.max()]).all():
+        raise InputError("fit_carried got NaN or infinity in x; leave those windows out.")
+    is_missing = np.isnan(y.min()) and y[0].size == 1
+    if is_missing or not np.isfinite([np.fmin.reduce(y, None), np.fmax.reduce(y, None)]).all():
+        raise InputError("fit_carried got NaN or infinity in y; leave those windows out.")
+    if dates is not None and np.shape(dates) != (len(x),):
+        raise InputError(f"dates must hold one date a window, not the shape {np.shape(dates)}.")
+    if not 0 <= sd < math.inf:
+        raise InputError(f"sd must be a number from 0 up, not {sd!r}.")
+
+
+def _check_kind(x: NDArray, y: NDArray, kind: str) -> None:
+    if kind not in (kinds := get_args(TargetKind)):
+        raise InputError(f"task must be one of {', '.join(kinds)}, not {kind!r}.")
+    if kind == "forecast" and not (y.ndim in (2, 3) and y[0, 0].size <= x.shape[2]):
+        raise InputError(
+            "for a forecast, y must be [example, step, column], of x's first features."
+        )
+    if kind == "direction" and not (y[0].size == 1 and 0 <= y.min() <= y.max() <= 1):
+        raise InputError("for a direction, y must be one number from 0 to 1 an example.")
+    is_one_hot = y.ndim == 2 and y.shape[1] > 1
+    if kind == "class" and not (
+        is_one_hot or (y.ndim == 1 and np.isin(y, range(_MOST_CLASSES)).all())
+    ):
+        raise InputError("for classes, y must be one-hot, or hold whole numbers from 0.")
+    if kind == "reconstruction" and y.shape != x.shape:
+        raise InputError("for a reconstruction, y must be the windows themselves.")

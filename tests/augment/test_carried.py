@@ -1,0 +1,115 @@
+import functools
+
+import jax
+import numpy as np
+import pytest
+from scipy import signal, special
+
+import smartnoise_jax as sn
+
+KEY = jax.random.key(0)
+RNG = np.random.default_rng(0)
+X = (5 + signal.lfilter([1], [1, -0.6], RNG.normal(size=(4000, 6, 2)), axis=1)).astype(np.float32)
+call = jax.jit(lambda carried, x, y: carried(KEY, x, y))
+close = functools.partial(np.testing.assert_allclose, rtol=1e-4, atol=1e-4)
+
+
+def rule(x):
+    x = np.asarray(x) - 5
+    return x[:, -1, 0] - 0.5 * x[:, 1, 1] + 0.7 * x[:, 2, 0] * x[:, -1, 1]
+
+
+def windows_of(series, steps, horizon):
+    both = np.lib.stride_tricks.sliding_window_view(series, steps + horizon, axis=0).swapaxes(1, 2)
+    return both[:, :steps], both[:, steps:]
+
+
+@pytest.mark.parametrize("sd", [1.0, 3.0])
+def test_windows_keep_their_mean_and_covariance_and_a_value_keeps_its_rule(sd):
+    luck = 0.5 * RNG.normal(size=len(X))
+    x, y = map(np.asarray, call(sn.fit_carried(X, rule(X) + luck, sd), X, rule(X) + luck))
+    flat, noisy = (own.reshape(len(X), -1) for own in (X, x))
+    close(noisy.mean(axis=0), flat.mean(axis=0), atol=0.07)
+    close(np.cov(noisy.T), np.cov(flat.T), atol=0.15)
+    kept = 1 / np.sqrt(1 + sd**2)
+    assert np.corrcoef(flat[:, -1], noisy[:, -1])[0, 1] == pytest.approx(kept, abs=0.04)
+    assert np.median(np.abs(y - rule(x) - kept * luck)) < 0.05
+
+
+def test_a_direction_becomes_a_probability_that_is_right_on_average():
+    rose = RNG.uniform(size=len(X)) < special.expit(rule(X))
+    x, y = map(np.asarray, call(sn.fit_carried(X, rose, 3.0), X, rose))
+    assert 0 <= y.min() < y.max() <= 1
+    chance = special.expit(rule(x))
+    for low in (0.1, 0.4, 0.7):
+        alike = (low < chance) & (chance < low + 0.2)
+        assert y[alike].mean() == pytest.approx(chance[alike].mean(), abs=0.03)
+
+
+def test_a_path_goes_on_as_the_noisy_window_does():
+    time = np.arange(900)[:, None]
+    waves = np.hstack([50 + 10 * np.sin(2 * np.pi * time / 12), np.cos(2 * np.pi * time / 8)])
+    x, y = windows_of(waves, 48, 24)
+    noisy_x, noisy_y = map(np.asarray, call(sn.fit_carried(x, y), x, y))
+    assert noisy_x[:, -1].std(axis=0) == pytest.approx(np.sqrt(2) * waves.std(axis=0), rel=0.1)
+    close(noisy_y, noisy_x[:, 24:], atol=0.05)
+
+
+def test_the_path_of_a_random_walk_is_carried_by_its_last_value_and_keeps_its_gaps():
+    x, y = windows_of(np.random.default_rng(1).normal(size=(3000, 3)).cumsum(axis=0), 40, 10)
+    y = y[..., 0].copy()
+    y[::7, 3] = np.nan
+    noisy_x, noisy_y = call(sn.fit_carried(x, y, 100.0, task="forecast"), x, y)
+    np.testing.assert_array_equal(np.isnan(noisy_y), np.isnan(y))
+    assert np.nanstd(noisy_y - noisy_x[:, -1, :1]) < 0.25 * np.nanstd(y - x[:, -1, :1])
+
+
+@pytest.mark.parametrize("is_one_hot", [False, True])
+def test_a_class_gets_noise_from_its_own_examples_and_keeps_its_label(is_one_hot):
+    classes = np.arange(len(X)) % 3
+    x = (X - 5) * (1 + classes[:, None, None]) + 20 * classes[:, None, None]
+    y = np.eye(3)[classes] if is_one_hot else classes
+    noisy, same = map(np.asarray, call(sn.fit_carried(x, y), x, y))
+    np.testing.assert_array_equal(same, y)
+    for own in (classes == n for n in range(3)):
+        assert noisy[own].mean() == pytest.approx(x[own].mean(), abs=0.2)
+        assert noisy[own, -1].std() == pytest.approx(x[own, -1].std(), rel=0.1)
+
+
+TARGETS = {
+    "value": rule(X[:40]),
+    "column": rule(X[:40])[:, None],
+    "vector": X[:40, 0] ** 2,
+    "direction": rule(X[:40]) > 0,
+    "classes": np.arange(40) % 4,
+    "path": X[40:80, :3],
+    "window": X[:40],
+}
+
+
+@pytest.mark.parametrize("kind", TARGETS)
+def test_at_zero_nothing_changes_even_with_two_examples_or_a_constant_feature(kind):
+    x, y = X[:40] * [1, 0], TARGETS[kind]
+    for count in (2, 40):
+        carried = sn.fit_carried(x[:count], y[:count])
+        assert all(np.isfinite(own).all() for own in call(carried, x[:2], y[:2]))
+        noisy_x, noisy_y = call(carried._replace(sd=0.0), x[:2], y[:2])
+        close(noisy_x, x[:2]), close(noisy_y, y[:2])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"x": X[:, 0]}, "shaped"),
+        ({"y": rule(X)[1:]}, "shaped"),
+        ({"x": X * np.nan}, "in x"),
+        ({"y": np.r_[np.nan, rule(X)[1:]]}, "in y"),
+        ({"sd": -1}, "sd must"),
+        ({"dates": [1, 2]}, "dates"),
+        ({"task": "rank"}, "task must"),
+        *(({"task": task}, task) for task in ("forecast", "direction", "class", "reconstruction")),
+    ],
+)
+def test_bad_input_is_refused(change, message):
+    with pytest.raises(sn.InputError, match=message):
+        sn.fit_carried(**{"x": X, "y": rule(X)} | change)
