@@ -5,6 +5,7 @@
 The files are those of `smartnoise suite`. No test period is read.
 """
 
+import functools
 import tempfile
 
 import numpy as np
@@ -12,15 +13,16 @@ from absl import app, flags, logging
 
 import smartnoise_jax as sn
 from smartnoise_jax.experiment.store.predictions import truth_of
-from smartnoise_jax.studies import suite
+from smartnoise_jax.studies.suite import DEFAULT_ARM
+from smartnoise_jax.studies.table_tasks import TABLES
+from smartnoise_jax.studies.trial import SuiteTask, Trial
 from smartnoise_jax.training.hardware import precision_of
 
-ARMS = ("lstm", suite.DEFAULT_ARM)
+ARMS = ("lstm", DEFAULT_ARM)
 SEEDS = flags.DEFINE_integer("seeds", 8, "for each arm and precision")
 PATHS = {
-    task.source: flags.DEFINE_string(task.source, None, "as for smartnoise suite")
-    for task in {own.source: own for own in suite.TASKS.values()}.values()
-    if isinstance(task.source, str)
+    flag: flags.DEFINE_string(flag, None, "as for smartnoise suite")
+    for flag in sorted({task.flag for task in TABLES.values()} - {""})
 }
 
 
@@ -30,6 +32,16 @@ def losses(run: sn.Run, arm: str) -> list[float]:
     return [float(np.nanmean(own, dtype=float)) for own in by_window]
 
 
+def losses_in(precision: str, task: SuiteTask) -> list[list[float]]:
+    """By arm and seed."""
+    paths = {flag: path.value for flag, path in PATHS.items()}
+    changes = {"arms": ARMS, "seeds": SEEDS.value, "train.precision": precision}
+    with tempfile.TemporaryDirectory() as out:
+        run = functools.partial(sn.run, out=out, report=False)
+        list(task.perform(Trial(paths, changes, False, run)))
+        return [losses(sn.load_run(out), arm) for arm in ARMS]
+
+
 def main(_: list[str]) -> None:
     logging.set_verbosity(logging.WARNING)
     sn.use_all_cores()
@@ -37,20 +49,10 @@ def main(_: list[str]) -> None:
         raise app.UsageError("this device has no bfloat16.")
     print("| Task | Arm | float32 | bfloat16 | Spread of seeds | Difference, in spreads |")
     print("|---|---|---|---|---|---|")
-    for name, task in suite.TASKS.items():
-        source = suite.task_source(task, {flag: path.value for flag, path in PATHS.items()})
-        if source is None:
+    for name, task in TABLES.items():
+        if task.flag and not PATHS[task.flag].value:
             continue
-        found = []
-        for precision in ("float32", "bfloat16"):
-            changes = [
-                f"arms={','.join(ARMS)}",
-                f"seeds={SEEDS.value}",
-                f"train.precision={precision}",
-            ]
-            with tempfile.TemporaryDirectory() as out:
-                run = sn.run(suite.task_config(task, changes, False), source, out, report=False)
-                found.append([losses(run, arm) for arm in ARMS])
+        found = [losses_in(precision, task) for precision in ("float32", "bfloat16")]
         for arm, single, half in zip(ARMS, *found, strict=True):
             spread, change = np.std(single, ddof=1), np.mean(half) - np.mean(single)
             print(

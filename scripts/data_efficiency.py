@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 import smartnoise_jax as sn
 from smartnoise_jax.cli.shared import set_up_jax
-from smartnoise_jax.studies.suite import planted
+from smartnoise_jax.studies.table_tasks import planted
 
 OUT = flags.DEFINE_string("out", "runs/data_efficiency", "the folder for the runs and the figure")
 SEEDS = flags.DEFINE_integer("seeds", 4, "seeds for each point")

@@ -1,5 +1,6 @@
 """`smartnoise suite`: every arm on every task."""
 
+import functools
 import sys
 from pathlib import Path
 
@@ -14,13 +15,15 @@ _SOURCES = {
     "crypto": "minute bars from 2020 to mid-2021",
     "ett": "ETTh1.csv of the ETT data set",
     "weather": "weather.csv of vega-datasets",
+    "benchmarks": "a folder with ETTh1, ETTh2, ETTm1, national_illness and exchange_rate as CSV",
+    "ucr": "a folder with .ts files of the UCR and UEA archives",
 }
 
 
 def define_flags(values: flags.FlagValues) -> None:
     for name, what in _SOURCES.items():
         flags.DEFINE_string(name, None, f"the path of {what}", flag_values=values)
-    flags.DEFINE_list("tasks", [], "only these tasks, separated by commas", flag_values=values)
+    flags.DEFINE_list("tasks", [], "only these tasks or groups, between commas", flag_values=values)
     flags.DEFINE_string("out", "runs/suite", "the folder for the tasks' runs", flag_values=values)
     flags.DEFINE_bool("test", False, "also score the test periods", flag_values=values)
     define_set_flag(values, "seeds=10")
@@ -32,26 +35,38 @@ def main(values: flags.FlagValues) -> None:
 
     from smartnoise_jax import api
     from smartnoise_jax.data.export import write_csv
-    from smartnoise_jax.studies import suite
+    from smartnoise_jax.experiment.config import parse_overrides
+    from smartnoise_jax.studies.suite import GROUPS, score_rows
     from smartnoise_jax.studies.suite_tables import suite_tables
+    from smartnoise_jax.studies.trial import STAGES, Trial
 
-    if unknown := set(values.tasks) - set(suite.TASKS):
-        raise InputError(f"unknown task {min(unknown)!r}; the tasks are {', '.join(suite.TASKS)}.")
-    stages = suite.STAGES if values.test else suite.STAGES[:1]
-    out, scores = Path(values.out, stages[-1]), []
-    for name in values.tasks or suite.TASKS:
-        task = suite.TASKS[name]
-        config = suite.task_config(task, values.set, values.test)
-        source = suite.task_source(task, {flag: values[flag].value for flag in _SOURCES})
-        note = f"is skipped: give its data with --{task.source}" if source is None else "is running"
-        print(f"{name} {note}.", file=sys.stderr)
-        if source is not None:
-            with progress_bar() as progress:
-                run = api.run(config, source, out / name, progress=progress)
-            scores += [suite.score_task(name, run, stage) for stage in stages]
+    tasks = [(group, name, task) for group, own in GROUPS.items() for name, task in own.items()]
+    names = [*GROUPS, *(name for _, name, _ in tasks)]
+    if unknown := set(values.tasks) - set(names):
+        raise InputError(f"unknown task {min(unknown)!r}; the choices are {', '.join(names)}.")
+    out, scores = Path(values.out, STAGES[values.test]), []
+    paths, changes = (
+        {flag: values[flag].value for flag in _SOURCES},
+        dict(parse_overrides(values.set)),
+    )
+
+    def run(name: str, config: api.Config, source: api.Source) -> api.Run:
+        with progress_bar() as progress:
+            return api.run(config, source, out / name, progress=progress)
+
+    for group, name, task in tasks:
+        if values.tasks and {group, name}.isdisjoint(values.tasks):
+            continue
+        if task.flag and not paths[task.flag]:
+            print(f"{name} is skipped: give its data with --{task.flag}.", file=sys.stderr)
+            continue
+        print(f"{name} is running.", file=sys.stderr)
+        trial = Trial(paths, changes, values.test, functools.partial(run, name))
+        scores += [score_rows(group, name, scored) for scored in task.perform(trial)]
+        table = pd.concat(scores, ignore_index=True)
+        out.mkdir(parents=True, exist_ok=True)
+        write_csv(table, out / "scores.csv")
     if not scores:
         raise InputError("no task had its data.")
-    table = pd.concat(scores, ignore_index=True)
-    write_csv(table, out / "scores.csv")
-    for stage, own in table.groupby("stage"):
-        print(f"\n## {stage}\n\n{suite_tables(own)}")
+    for (stage, group), own in table.groupby(["stage", "group"], sort=False):
+        print(f"\n## {stage}: {group}\n\n{suite_tables(own)}")

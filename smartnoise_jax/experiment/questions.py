@@ -12,8 +12,8 @@ from smartnoise_jax.experiment.arms import Arm, Network
 from smartnoise_jax.experiment.store.schema import ArmEntry
 
 MODEL, NOISE = "model", "noise"
-# The default noise, alone and with its offset; then the default of `fit_noise`; then any other.
-_NOISES = ("redraw", "protected", "paper")
+# The default noise, alone and with its offset; then our other two; then any other.
+_NOISES = ("redraw", "protected", "carried", "paper")
 
 
 def early_losses(

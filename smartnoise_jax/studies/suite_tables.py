@@ -8,7 +8,7 @@ _MARKS = {"better": " +", "worse": " -", "too little data": " ?"}
 
 
 def suite_tables(scores: pd.DataFrame) -> str:
-    """For one stage: arms by tasks, best mean rank first, then the default against its rivals."""
+    """For one stage and group: arms by tasks, the augmentations, and the default's rivals."""
 
     def by_task(values: pd.Series) -> pd.DataFrame:
         table = scores.assign(values=values).pivot(index="arm", columns="task", values="values")
@@ -19,15 +19,33 @@ def suite_tables(scores: pd.DataFrame) -> str:
     losses = by_task(scores["loss"].map("{:#.4g}".format) + marks).loc[ranks.index]
     losses.insert(0, "mean rank", ranks.map("{:.1f}".format))
     rivals = by_task(scores["default_against_it"].replace("no detectable difference", "undecided"))
-    return (
-        "Loss, lower is better. Against no_skill: + better, - worse, ? too little data.\n\n"
-        f"{_markdown(losses)}\n\n"
-        f"{DEFAULT_ARM} against each rival:\n\n{_markdown(rivals[(rivals != '').any(axis=1)])}"
-    )
+    tables = {
+        "Loss, lower is better. Against no_skill: + better, - worse, ? too little data.": losses,
+        "Augmentations, over all tasks and models, against the same model without one:": (
+            _augmentations(scores.dropna(subset="plain_loss"))
+        ),
+        f"{DEFAULT_ARM} against each rival:": rivals[(rivals != "").any(axis=1)],
+    }
+    return "\n\n".join(f"{title}\n\n{_markdown(own)}" for title, own in tables.items() if len(own))
+
+
+def _augmentations(scores: pd.DataFrame) -> pd.DataFrame:
+    ranks = scores.groupby(["task", "plain"])["loss"].rank(na_option="bottom")
+    columns = {"mean rank": ranks, "mean gain": 1 - scores["loss"] / scores["plain_loss"]}
+    columns |= {name: scores["against_plain"] == name for name in ("better", "worse")}
+    how = {"mean rank": "mean", "mean gain": "mean", "better": "sum", "worse": "sum"}
+    table = pd.DataFrame(columns).groupby(scores["augmentation"]).agg(how).sort_values("mean rank")
+    formats = zip(how, ("{:.1f}", "{:+.1%}", "{}", "{}"), strict=True)
+    table = pd.DataFrame({name: table[name].map(own.format) for name, own in formats})
+    if scores["accuracy"].notna().all():
+        table["mean accuracy"] = (
+            scores.groupby("augmentation")["accuracy"].mean().map("{:.3f}".format)
+        )
+    return table
 
 
 def _markdown(table: pd.DataFrame) -> str:
-    rows = [["arm", *table.columns], *table.reset_index().to_numpy().tolist()]
+    rows = [[table.index.name, *table.columns], *table.reset_index().to_numpy().tolist()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)

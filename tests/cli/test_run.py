@@ -4,6 +4,7 @@ import io
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -75,3 +76,29 @@ def test_the_suite_prints_arms_by_tasks_and_leaves_the_test_period_alone(tmp_pat
     assert glm.split("|")[2].strip() == "1.0"
     assert glm.endswith("+ |")
     assert sn.load_run(tmp_path / "development/lorenz").windows()["timestamp"].max().year == 2020
+
+
+def test_the_suites_forecasts_and_classes_develop_without_their_test_data(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"date": pd.date_range("2002", periods=1000, freq="W")})
+    rows.assign(ill=rng.normal(size=1000)).to_csv(tmp_path / "national_illness.csv", index=False)
+    lines = [
+        f"{','.join(map(str, rng.normal(3 * (n % 2), 1, 5)))}:{'ab'[n % 2]}" for n in range(60)
+    ]
+    (tmp_path / "GunPoint_TRAIN.ts").write_text("\n".join(["@data", *lines]))  # and no test set
+    flags = ["suite", f"--benchmarks={tmp_path}", f"--ucr={tmp_path}", f"--out={tmp_path}/out"]
+    for stage in ([], ["--test"]):
+        main([*flags, *stage, "--tasks=illness_few", "--set=arms=no_skill"])
+    early, late = (sn.load_run(tmp_path / f"out/{n}/illness_few") for n in ("development", "test"))
+    assert (early.windows()["label_timestamp"].max(), late.windows()["timestamp"].min()) == (
+        799,
+        799,
+    )
+    assert len(late.windows("train")) == round(0.05 * (700 - 104 - 24 + 1))
+
+    changes = ["--set=arms=linear,linear_carried", "--set=seeds=1", "--set=train.epochs=40"]
+    main([*flags, "--tasks=GunPoint", *changes])
+    scores = pd.read_csv(tmp_path / "out/development/scores.csv", index_col="arm")
+    assert scores["accuracy"]["linear_carried"] > 0.9
+    assert scores["plain_loss"]["linear_carried"] == scores["loss"]["linear"]
+    assert "| carried " in capsys.readouterr().out
