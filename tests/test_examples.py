@@ -34,7 +34,9 @@ def test_the_classifier_tells_winter_from_summer(pytestconfig, shared):
     assert float(subprocess.check_output(command, text=True).split()[-1]) > 0.9
 
 
-@pytest.mark.parametrize("page", ["fit", "library", "extending", "verdict", "compare", "carried-noise"])
+@pytest.mark.parametrize(
+    "page", ["fit", "library", "extending", "verdict", "compare", "carried-noise"]
+)
 def test_the_python_on_a_page_runs(page, pytestconfig, tmp_path):
     text = (pytestconfig.rootpath / "docs" / f"{page}.md").read_text("utf-8")
     program = "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))

@@ -29,7 +29,8 @@ def freq_mask(
         y: `[batch, ...]`. A path that continues `x` is changed with it, as one series.
         epoch: Not used.
         strength: The chance that a component is zeroed.
-        continues: Whether `y` is such a path. By default it is if it is `[batch, step, feature]`.
+        continues: Whether `y` is such a path. By default it is if it is `[batch, step, feature]`,
+            at about the level and spread of `x`.
 
     Returns:
         The new `(x, y)`.

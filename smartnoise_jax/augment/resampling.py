@@ -78,8 +78,9 @@ def window_slice(
 
     def change(series: Windows) -> Windows:
         count, steps, _ = series.shape
-        start = strength * (steps - 1) * jax.random.uniform(key, (count, 1))
-        return _read_at(series, start + (1 - strength) * jnp.arange(steps)[None])
+        cut = jnp.clip(strength, 0, 1)
+        start = cut * (steps - 1) * jax.random.uniform(key, (count, 1))
+        return _read_at(series, start + (1 - cut) * jnp.arange(steps)[None])
 
     return on_series(change, x, y, continues)
 

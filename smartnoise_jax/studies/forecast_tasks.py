@@ -24,7 +24,7 @@ from smartnoise_jax.studies.trial import (
 
 FLAG = "benchmarks"
 _METHODS = ("carried", *RIVALS)
-_BATCH, _STEPS, _MOST_EPOCHS = 32, 1000, 200
+_BATCH, _STEPS, _MOST_EPOCHS = 32, 1000, 1000
 
 
 class Benchmark(NamedTuple):
@@ -53,7 +53,7 @@ def _perform(
     # Development is the same split, shrunk so that it ends where the test period begins.
     validation, test, end = ends if trial.with_test else (own * ends[1] // ends[2] for own in ends)
     span = benchmark.window + benchmark.horizon
-    windows = max(round(share * (validation - span + 1)), 1)
+    windows = max(round(share * (validation - span + 1)), _BATCH)
     # Every task gets about the same number of steps, and at least three epochs.
     epochs = min(max(_STEPS * _BATCH // windows, 3), _MOST_EPOCHS)
     changes = {

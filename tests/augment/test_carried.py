@@ -51,7 +51,7 @@ def test_a_path_goes_on_as_the_noisy_window_does():
     waves = np.hstack([50 + 10 * np.sin(2 * np.pi * time / 12), np.cos(2 * np.pi * time / 8)])
     x, y = windows_of(waves, 48, 24)
     noisy_x, noisy_y = map(np.asarray, call(sn.fit_carried(x, y), x, y))
-    assert noisy_x[:, -1].std(axis=0) == pytest.approx(np.sqrt(2) * waves.std(axis=0), rel=0.1)
+    assert noisy_x[:, -1].std(axis=0) == pytest.approx(np.sqrt(1.25) * waves.std(axis=0), rel=0.1)
     close(noisy_y, noisy_x[:, 24:], atol=0.05)
 
 
@@ -97,6 +97,26 @@ def test_at_zero_nothing_changes_even_with_two_examples_or_a_constant_feature(ki
         close(noisy_x, x[:2]), close(noisy_y, y[:2])
 
 
+@pytest.mark.parametrize("labels", [lambda c: c[:, None], lambda c: c + 1, lambda c: 1.0 * c])
+def test_classes_stay_whole_however_they_are_numbered(labels):
+    y = labels(np.arange(40) % 3)
+    np.testing.assert_array_equal(call(sn.fit_carried(X[:40], y), X[:40], y)[1], y)
+
+
+def test_a_path_in_other_units_is_not_taken_to_continue_the_window():
+    x, returns = 100 + X[:200], 0.01 * (X[200:400, :3] - 5)
+    assert np.abs(call(sn.fit_carried(x, returns), x, returns)[1]).max() < 0.1
+    for targets in (returns, x):
+        np.testing.assert_array_equal(jax.jit(sn.warp)(KEY, x, targets)[1], targets)
+
+
+def test_dates_put_shuffled_windows_back_in_order_for_the_teacher():
+    x, y = windows_of(np.random.default_rng(2).normal(size=(200, 1)).cumsum(axis=0), 40, 20)
+    order = np.random.default_rng(3).permutation(len(x))
+    shuffled = sn.fit_carried(x[order], y[order], dates=order)
+    close(shuffled.paths, sn.fit_carried(x, y).paths[order], atol=1e-3)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -104,6 +124,7 @@ def test_at_zero_nothing_changes_even_with_two_examples_or_a_constant_feature(ki
         ({"y": rule(X)[1:]}, "shaped"),
         ({"x": X * np.nan}, "in x"),
         ({"y": np.r_[np.nan, rule(X)[1:]]}, "in y"),
+        ({"x": X.astype(float) + 1e8}, "too far from 0"),
         ({"sd": -1}, "sd must"),
         ({"dates": [1, 2]}, "dates"),
         ({"task": "rank"}, "task must"),

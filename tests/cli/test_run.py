@@ -94,7 +94,7 @@ def test_the_suites_forecasts_and_classes_develop_without_their_test_data(tmp_pa
         799,
         799,
     )
-    assert len(late.windows("train")) == round(0.05 * (700 - 104 - 24 + 1))
+    assert len(late.windows("train")) == 32  # a batch, where 5% are fewer
 
     changes = ["--set=arms=linear,linear_carried", "--set=seeds=1", "--set=train.epochs=40"]
     main([*flags, "--tasks=GunPoint", *changes])

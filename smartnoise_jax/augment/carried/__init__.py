@@ -3,6 +3,7 @@
 import math
 from typing import Any, get_args
 
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -11,9 +12,13 @@ from smartnoise_jax.augment.carried.classes import fit_classes
 from smartnoise_jax.augment.carried.numbers import fit_numbers
 from smartnoise_jax.augment.carried.paths import fit_paths
 from smartnoise_jax.augment.carried.pool import pool_size
+from smartnoise_jax.augment.series import goes_on
+from smartnoise_jax.core.splits import evenly_spaced
 from smartnoise_jax.errors import InputError
 
 _MOST_CLASSES = 10_000
+_GLANCE = 128  # windows
+_FARTHEST = 3e5  # standard deviations from 0, at which float32 keeps two digits of a change
 
 
 def fit_carried(
@@ -40,9 +45,7 @@ def fit_carried(
         y: `[example, ...]`. A path or a vector may have NaN, which stays.
         sd: The amplitude; at 0 nothing changes. It is a leaf: `carried._replace(sd=2.0)`.
         task: What `y` is: "forecast" for a path of the first features of `x`, "value", "direction",
-            "class" or "reconstruction". By default a `y` of `[example, step, feature]` is a path;
-            one of 0 and 1 is a direction, unless it is one-hot; whole numbers of an integer dtype
-            that fill 0..K-1 are classes; and anything else is a value.
+            "class" or "reconstruction". By default it is told from the numbers, as that page says.
         dates: Each window's date. Give them for a panel, whose symbols may move together.
 
     Returns:
@@ -56,15 +59,15 @@ def fit_carried(
     >>> bool(np.allclose(noisy_y, 3 * noisy_x[:, -1, 0], atol=0.01)), np.allclose(noisy_y, y[:4])
     (True, False)
     """
-    x, y = np.asarray(x), np.asarray(y)
+    x, y, dates = _as_numpy(x), _as_numpy(y), None if dates is None else np.asarray(dates)
     _check_arrays(x, y, sd, dates)
     kind = task or _apparent_kind(x, y)
     _check_kind(x, y, kind)
     if kind == "forecast":
-        return fit_paths(x, y.reshape(*y.shape[:2], -1), sd)
+        return fit_paths(x, y.reshape(*y.shape[:2], -1), sd, dates)
     if kind == "class":
         return fit_classes(x, y, sd)
-    return fit_numbers(x, y, sd, kind, None if dates is None else np.asarray(dates))
+    return fit_numbers(x, y, sd, kind, dates)
 
 
 CARRIED = Augmenter(
@@ -75,16 +78,26 @@ CARRIED = Augmenter(
 )
 
 
+def _as_numpy(values: ArrayLike) -> NDArray:
+    array = np.asarray(values)
+    return array.astype(np.float32) if array.dtype == jnp.bfloat16 else array
+
+
 def _apparent_kind(x: NDArray, y: NDArray) -> TargetKind:
     if y.shape[2:] == x.shape[2:]:
-        return "reconstruction" if y.shape == x.shape and np.array_equal(x, y) else "forecast"
-    is_binary = y.ndim <= 2 and np.isin(y, (0, 1)).all()
-    if is_binary and y[0].size == 1:
+        few_x, few_y = (evenly_spaced(own, _GLANCE).astype(np.float32) for own in (x, y))
+        is_copy = np.array_equal(few_x, few_y)
+        return "reconstruction" if is_copy else "forecast" if goes_on(few_x, few_y) else "value"
+    if y[0].size > 1:
+        return "class" if _is_one_hot(y) else "value"
+    used = np.unique(y)
+    if np.isin(used, (0, 1)).all():
         return "direction"
-    is_numbered = (
-        y.ndim == 1 and y.dtype.kind in "iu" and len(np.unique(y)) == y.max() + 1 > y.min() + 1
-    )
-    return "class" if is_numbered or (is_binary and (y.sum(axis=1) == 1).all()) else "value"
+    return "class" if used[0] in (0, 1) and (np.diff(used) == 1).all() else "value"
+
+
+def _is_one_hot(y: NDArray) -> bool:
+    return y.ndim == 2 and bool(np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all())
 
 
 def _check_arrays(x: NDArray, y: NDArray, sd: Any, dates: ArrayLike | None) -> None:
@@ -96,6 +109,9 @@ def _check_arrays(x: NDArray, y: NDArray, sd: Any, dates: ArrayLike | None) -> N
         )
     if not np.isfinite([x.min(), x.max()]).all():
         raise InputError("fit_carried got NaN or infinity in x; leave those windows out.")
+    few = evenly_spaced(x, _GLANCE).reshape(-1, x.shape[2]).astype(float)
+    if (np.abs(few.mean(axis=0)) > _FARTHEST * few.std(axis=0))[np.ptp(few, axis=0) > 0].any():
+        raise InputError("a feature lies too far from 0 for float32; subtract its mean.")
     is_missing = np.isnan(y.min()) and y[0].size == 1
     if is_missing or not np.isfinite([np.fmin.reduce(y, None), np.fmax.reduce(y, None)]).all():
         raise InputError("fit_carried got NaN or infinity in y; leave those windows out.")
@@ -114,10 +130,8 @@ def _check_kind(x: NDArray, y: NDArray, kind: str) -> None:
         )
     if kind == "direction" and not (y[0].size == 1 and 0 <= y.min() <= y.max() <= 1):
         raise InputError("for a direction, y must be one number from 0 to 1 an example.")
-    is_one_hot = y.ndim == 2 and y.shape[1] > 1
-    if kind == "class" and not (
-        is_one_hot or (y.ndim == 1 and np.isin(y, range(_MOST_CLASSES)).all())
-    ):
+    is_numbered = y[0].size == 1 and np.isin(y, range(_MOST_CLASSES)).all()
+    if kind == "class" and not (is_numbered or _is_one_hot(y)):
         raise InputError("for classes, y must be one-hot, or hold whole numbers from 0.")
     if kind == "reconstruction" and y.shape != x.shape:
         raise InputError("for a reconstruction, y must be the windows themselves.")

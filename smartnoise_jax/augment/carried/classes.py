@@ -24,7 +24,7 @@ class CarriedClasses(NamedTuple):
 
     def __call__(self, key: PRNGKeyArray, x: Any, y: Any, epoch: Any = 0) -> tuple[Array, Any]:
         x, labels, counts = checked(x, self.windows), jnp.asarray(y), jnp.asarray(self.counts)
-        own = labels.argmax(axis=1) if labels.ndim > 1 else labels.astype(int)
+        own = _numbers(labels)
         of_pool, of_size, of_warp = jax.random.split(key, 3)
         noise = drawn(of_pool, self.windows, len(x), counts[own], (counts.cumsum() - counts)[own])
         mean = jnp.asarray(self.means)[own]
@@ -39,8 +39,8 @@ allow_replace(CarriedClasses)
 
 def fit_classes(x: NDArray, y: NDArray, sd: Any) -> CarriedClasses:
     """`y` holds the classes' numbers, or is one-hot."""
-    labels = y.argmax(axis=1) if y.ndim > 1 else y.astype(int)
-    classes = y.shape[1] if y.ndim > 1 else labels.max() + 1
+    labels = _numbers(y)
+    classes = max(y[0].size, labels.max() + 1)
     most = max(pool_size(x[0].size) // classes, 2)
     pools = [
         x[evenly_spaced(np.flatnonzero(labels == n), most)].astype(np.float32)
@@ -49,3 +49,7 @@ def fit_classes(x: NDArray, y: NDArray, sd: Any) -> CarriedClasses:
     means = np.array([own.sum(axis=0) / max(len(own), 1) for own in pools])
     windows = np.concatenate([own - mean for own, mean in zip(pools, means, strict=True)])
     return CarriedClasses(sd, means, windows, np.array([len(own) for own in pools]))
+
+
+def _numbers(y: Any) -> Any:
+    return y.argmax(axis=1) if y.size > len(y) else y.ravel().astype(int)

@@ -44,31 +44,34 @@ class CarriedPaths(NamedTuple):
 allow_replace(CarriedPaths)
 
 
-def fit_paths(x: NDArray, y: NDArray, sd: Any) -> CarriedPaths:
+def fit_paths(x: NDArray, y: NDArray, sd: Any, dates: NDArray | None) -> CarriedPaths:
     """`y` is `[example, step, column]`, of the first features of `x`."""
     pool = evenly_spaced(x, pool_size(x[0].size + y[0].size)).astype(np.float32)
     spread, columns = pool.std(axis=(0, 1), dtype=float), y.shape[2]
     pool -= pool.mean(axis=1, keepdims=True)
-    weights = _ridge(x[..., :columns], y, np.where(spread > 0, spread, 1)[:columns]).astype(
-        np.float32
+    units, dates = (
+        np.where(spread > 0, spread, 1)[:columns],
+        np.arange(len(x)) if dates is None else dates,
     )
+    weights = _ridge(x[..., :columns], y, units, dates).astype(np.float32)
     paths = np.einsum("ptc,ts->psc", pool[..., :columns], weights, optimize=True)
     return CarriedPaths(sd, pool, paths, len(pool), _SHIFT * spread.astype(np.float32))
 
 
-def _ridge(x: NDArray, y: NDArray, units: NDArray) -> NDArray:
+def _ridge(x: NDArray, y: NDArray, units: NDArray, dates: NDArray) -> NDArray:
     """`[time, step]`, for every column less its window's level.
 
     It is an average over penalties and priors, each as far as it forecasts blocks of windows that
     it was not fitted on.
     """
     (count, steps, columns), horizon = x.shape, y.shape[1]
+    order, per_date = np.argsort(dates, kind="stable"), count // len(np.unique(dates))
     used = evenly_spaced(
         np.arange(count), max(_MOST_SERIES_CELLS // (columns * (steps + horizon)), 8)
     )
 
     def moments(at: NDArray) -> tuple[NDArray, float]:
-        series = np.concatenate([x[at], y[at]], axis=1) / units
+        series = np.concatenate([x[order[at]], y[order[at]]], axis=1) / units
         series = (series - series[:, :steps].mean(axis=1, keepdims=True)).swapaxes(1, 2)
         series = series.reshape(-1, steps + horizon).astype(np.float32)
         # A missing step counts as the last one of the window.
@@ -78,7 +81,7 @@ def _ridge(x: NDArray, y: NDArray, units: NDArray) -> NDArray:
         )
 
     # Windows next to a block have nearly its paths, so they are not fitted on either.
-    edges, near = np.linspace(0, count, _BLOCKS + 1).astype(int), horizon // 4
+    edges, near = np.linspace(0, count, _BLOCKS + 1).astype(int), per_date * horizon // 4
     cuts = np.unique(np.r_[edges, edges - near, edges + near].clip(0, count))
     stretches = np.split(used, np.searchsorted(used, cuts[1:-1]))
     parts, squares = map(np.array, zip(*map(moments, stretches), strict=True))

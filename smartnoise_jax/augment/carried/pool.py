@@ -17,7 +17,7 @@ def pool_size(cells: int) -> int:
 
 def checked(batch: Any, pool: Any) -> Array:
     if jnp.shape(batch)[1:] != pool.shape[1:]:
-        raise ValueError(f"The noise was fitted on {pool.shape[1:]}, got {jnp.shape(batch)}.")
+        raise ValueError(f"The noise takes a batch of {pool.shape[1:]}, not {jnp.shape(batch)}.")
     return jnp.asarray(batch)
 
 
