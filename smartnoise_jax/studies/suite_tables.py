@@ -37,7 +37,8 @@ def _augmentations(scores: pd.DataFrame) -> pd.DataFrame:
     table = pd.DataFrame(columns).groupby(scores["augmentation"]).agg(how).sort_values("mean rank")
     formats = zip(how, ("{:.1f}", "{:+.1%}", "{}", "{}"), strict=True)
     table = pd.DataFrame({name: table[name].map(own.format) for name, own in formats})
-    if scores["accuracy"].notna().all():
+    if (scores["group"] == "classes").all():  # a log loss near 0 makes any ratio vast
+        table = table.drop(columns="mean gain")
         table["mean accuracy"] = (
             scores.groupby("augmentation")["accuracy"].mean().map("{:.3f}".format)
         )

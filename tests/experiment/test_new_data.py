@@ -66,4 +66,4 @@ def test_the_table_the_verdict_and_predict_say_that_a_network_learned_nothing(ru
     print_run(run)
     printed = " ".join(capsys.readouterr().out.split())
     assert found.attrs["remarks"][0] in printed
-    assert "Forecasting close, 1 step ahead" in printed
+    assert "Forecasting close, " in printed

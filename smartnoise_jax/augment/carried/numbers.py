@@ -28,13 +28,22 @@ class Teacher(NamedTuple):
     terms: Terms
     weights: Any  # [cell, term or 1; output]
 
-    def design(self, windows: Any) -> Any:
+    def inputs(self, windows: Any) -> tuple[Any, Any]:
+        """The cells and the terms, in NumPy or JAX."""
         seen = (windows[:, -len(self.centre) :] - self.centre[None]) / self.spread[None]
-        parts = seen.reshape(len(seen), -1).clip(-_REACH, _REACH), self.terms(seen)
-        return seen.__array_namespace__().concat([*parts, seen[:, :1, 0] ** 0], axis=1)
+        return seen.reshape(len(seen), -1).clip(-_REACH, _REACH), self.terms(seen)
 
     def __call__(self, windows: Array) -> Array:
-        return jnp.matmul(self.design(windows), self.weights, precision=HIGHEST)
+        cells, terms = self.inputs(windows)
+        of_cells, of_terms, level = jnp.split(self.weights, [cells.shape[1], len(self.weights) - 1])
+        if level.size > 1:
+            return (
+                jnp.matmul(cells, of_cells, precision=HIGHEST)
+                + jnp.matmul(terms, of_terms, precision=HIGHEST)
+                + level
+            )
+        # As sums, one output fuses with the scaling, and no cell is written out.
+        return (cells * of_cells.T).sum(axis=1) + (terms * of_terms.T).sum(axis=1) + level[0, 0]
 
 
 class CarriedValues(NamedTuple):
@@ -85,7 +94,7 @@ def _teacher(x: NDArray, y: NDArray, is_logit: bool, dates: NDArray | None) -> T
     centre, spread = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), np.inf)
     terms = find_terms((x - centre) / spread, y.mean(axis=1), dates=dates)
     teacher = Teacher(centre, spread, terms, None)
-    design = teacher.design(x)
+    design = np.hstack([*teacher.inputs(x), np.ones((len(x), 1))])
     order = np.arange(len(x)) if dates is None else np.argsort(dates, kind="stable")
     weights = _ridge(design, y, np.array_split(order, _BLOCKS), *x.shape[1:])
     if is_logit:

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
-_MOST_CELLS = 4_000_000
-_FEWEST_WINDOWS = 64
+_MOST_CELLS = 1_000_000  # more would push a step out of the cache
+_FEWEST_WINDOWS = 256
 
 
 def pool_size(cells: int) -> int:
@@ -23,7 +23,7 @@ def checked(batch: Any, pool: Any) -> Array:
 
 def drawn(key: PRNGKeyArray, pools: Any, size: int, count: Any, first: Any = 0) -> Any:
     """`size` signed rows, each from the `count` rows of the pools that begin at `first`."""
-    choice = jax.random.randint(key, (size,), 0, 2 * jnp.maximum(count, 1))
+    choice = (jax.random.uniform(key, (size,)) * 2 * count).astype(int)  # cheaper than randint
     sign = (2.0 * (choice % 2) - 1)[:, None, None]
     return jax.tree.map(lambda pool: sign * jnp.asarray(pool)[first + choice // 2], pools)
 
