@@ -136,6 +136,6 @@ def test_an_error_of_19_against_77_is_decided_on_one_year_of_seasons():
 
 
 def test_labels_that_outlast_the_period_keep_their_whole_overlap():
-    dates = np.datetime64("2020-01-01") + np.arange(5)
+    dates = np.arange(5)
     assert label_overlap(dates, dates + 24) == 24
     assert label_overlap(dates, dates + 1) == 1
