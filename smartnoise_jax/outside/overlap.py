@@ -27,10 +27,9 @@ def apparent_overlap(table: Forecasts, role: str) -> int:
 
     Forecasts that span the same dates share their surprises. Those from one origin all do.
     """
-    rows, keys = table.rows, [own for _, own in table.series.items()]
-    series = numbered(
-        [pd.Series(0, rows.index), *keys, *(own for _, own in rows.filter(["horizon"]).items())]
-    )
+    rows = table.rows
+    keys = [own for _, own in (*table.series.items(), *rows.filter(["horizon"]).items())]
+    series = numbered([pd.Series(0, rows.index), *keys])
     order, dates = np.lexsort((rows[role].to_numpy(), series)), rows[role].nunique()
     series, target, errors = series[order], rows["target"].to_numpy(), []
     for own in table.by_model.values():
@@ -42,8 +41,7 @@ def apparent_overlap(table: Forecasts, role: str) -> int:
         is_pair = series[lag:] == series[:-lag]
         for own in errors:
             early, late = own[:-lag][is_pair], own[lag:][is_pair]
-            if is_pair.any() and early @ late <= _UNRELATED * np.sqrt(early @ early) * np.sqrt(
-                late @ late
-            ):
+            if_equal = np.linalg.norm(early) * np.linalg.norm(late)
+            if is_pair.any() and early @ late <= _UNRELATED * if_equal:
                 return int(lag)
     return int(np.bincount(series).max()) if series.max() + 1 < len(series) else 1

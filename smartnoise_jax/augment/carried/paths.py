@@ -36,9 +36,8 @@ class CarriedPaths(NamedTuple):
         new_level, columns = level + self.sd * shift, slice(carried.shape[2])
         path = y.reshape(carried.shape) - level[..., columns]
         new_y = new_level[..., columns] + blended(path, carried, self.sd)
-        return like(x, new_level + blended(x - level, noise, self.sd)), like(
-            y, new_y.reshape(y.shape)
-        )
+        new_x = new_level + blended(x - level, noise, self.sd)
+        return like(x, new_x), like(y, new_y.reshape(y.shape))
 
 
 allow_replace(CarriedPaths)
@@ -49,10 +48,8 @@ def fit_paths(x: NDArray, y: NDArray, sd: Any, dates: NDArray | None) -> Carried
     pool = evenly_spaced(x, pool_size(x[0].size + y[0].size)).astype(np.float32)
     spread, columns = pool.std(axis=(0, 1), dtype=float), y.shape[2]
     pool -= pool.mean(axis=1, keepdims=True)
-    units, dates = (
-        np.where(spread > 0, spread, 1)[:columns],
-        np.arange(len(x)) if dates is None else dates,
-    )
+    units = np.where(spread > 0, spread, 1)[:columns]
+    dates = np.arange(len(x)) if dates is None else dates
     weights = _ridge(x[..., :columns], y, units, dates).astype(np.float32)
     paths = np.einsum("ptc,ts->psc", pool[..., :columns], weights, optimize=True)
     return CarriedPaths(sd, pool, paths, len(pool), _SHIFT * spread.astype(np.float32))
@@ -66,9 +63,8 @@ def _ridge(x: NDArray, y: NDArray, units: NDArray, dates: NDArray) -> NDArray:
     """
     (count, steps, columns), horizon = x.shape, y.shape[1]
     order, per_date = np.argsort(dates, kind="stable"), count // len(np.unique(dates))
-    used = evenly_spaced(
-        np.arange(count), max(_MOST_SERIES_CELLS // (columns * (steps + horizon)), 8)
-    )
+    most = max(_MOST_SERIES_CELLS // (columns * (steps + horizon)), 8)
+    used = evenly_spaced(np.arange(count), most)
 
     def moments(at: NDArray) -> tuple[NDArray, float]:
         series = np.concatenate([x[order[at]], y[order[at]]], axis=1) / units
@@ -76,9 +72,8 @@ def _ridge(x: NDArray, y: NDArray, units: NDArray, dates: NDArray) -> NDArray:
         series = series.reshape(-1, steps + horizon).astype(np.float32)
         # A missing step counts as the last one of the window.
         series = np.where(np.isnan(series), series[:, steps - 1, None], series)
-        return (series[:, :steps].T @ series).astype(np.float64), np.sum(
-            series[:, steps:] ** 2, dtype=float
-        )
+        products = (series[:, :steps].T @ series).astype(np.float64)
+        return products, np.sum(series[:, steps:] ** 2, dtype=float)
 
     # Windows next to a block have nearly its paths, so they are not fitted on either.
     edges, near = np.linspace(0, count, _BLOCKS + 1).astype(int), per_date * horizon // 4
