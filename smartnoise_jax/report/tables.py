@@ -12,7 +12,7 @@ from smartnoise_jax.experiment.config import flatten
 from smartnoise_jax.experiment.store.saved_run import Run
 from smartnoise_jax.experiment.store.schema import ArmEntry
 from smartnoise_jax.experiment.untrained import learned, untrained_folds
-from smartnoise_jax.report.labels import arm_name, looks_of, loss_label, metric_label, setting_label
+from smartnoise_jax.report.labels import arm_name, loss_label, metric_label, setting_label
 from smartnoise_jax.report.sentences import fill_rule, judged_run
 from smartnoise_jax.report.settings import scores_by_setting
 from smartnoise_jax.report.table import Table, score_format
@@ -57,7 +57,7 @@ def all_tables(run: Run) -> dict[str, Table]:
         folds_table(run),
         config_table(run),
     ]
-    labels = {name(arm): look.label for arm, look in looks_of(run).items()}
+    labels = {name(arm): look.label for arm, look in judged.looks.items()}
     return {table.name: dataclasses.replace(table, labels=labels) for table in found if table}
 
 

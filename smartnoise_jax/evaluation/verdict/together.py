@@ -1,6 +1,5 @@
 """Many differences at once: the level that each may have, and the arms that may be the best."""
 
-import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -52,7 +51,8 @@ def _joint_draws(family: Sequence[Contrast], seed: int) -> NDArray:
     """`[contrast, draw]`: standard normals that are related as the contrasts' luck is."""
     series = list({id(own): own for c in family for own in (c.first, c.second)}.values())
     places = {id(own): place for place, own in enumerate(series)}
-    first, second = ([places[id(c[side])] for c in family] for side in (4, 5))
+    first = [places[id(contrast.first)] for contrast in family]
+    second = [places[id(contrast.second)] for contrast in family]
     # Arms with the same number of seeds are paired, so they share those axes.
     counts = sorted({len(own.seed_luck) for own in series})
     by_seed = [
@@ -73,7 +73,8 @@ def _joint_draws(family: Sequence[Contrast], seed: int) -> NDArray:
         length = np.maximum(np.linalg.norm(own, axis=1), 1e-300)
         loadings.append(own * (np.sqrt(share * trusted) / length)[:, None])
     common = np.hstack(loadings).astype(np.float32)
-    normals = _normals(common.shape[1] + len(family), seed)
+    shape = common.shape[1] + len(family), _DRAWS
+    normals = np.random.default_rng(seed).standard_normal(shape, np.float32)
     alone = np.sqrt(1 - trusted, dtype=np.float32)[:, None] * normals[common.shape[1] :]
     return common @ normals[: common.shape[1]] + alone
 
@@ -82,12 +83,3 @@ def _root(rows: NDArray) -> NDArray:
     """A square matrix whose rows have the same products, whatever the order of the columns."""
     values, vectors = np.linalg.eigh(rows @ rows.T)
     return (vectors * np.sqrt(values.clip(0))) @ vectors.T
-
-
-@functools.lru_cache(maxsize=4)
-def _many_normals(rows: int, seed: int) -> NDArray:
-    return np.random.default_rng(seed).standard_normal((rows, _DRAWS), np.float32)
-
-
-def _normals(rows: int, seed: int) -> NDArray:
-    return _many_normals(256 * -(-rows // 256), seed)[:rows]
