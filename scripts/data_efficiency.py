@@ -19,8 +19,7 @@ STYLES = {
     "glm": ("s:", "#777777"),
     "lstm": ("o--", "#0072b2"),
     "lstm_redraw": ("v--", "#009e73"),
-    "lstm_protected": ("D-", "#d55e00"),
-    "lstm_residual": ("^:", "#56b4e9"),
+    "lstm_carried": ("D-", "#d55e00"),
 }
 
 

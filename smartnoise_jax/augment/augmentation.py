@@ -63,6 +63,8 @@ class Augmenter:
         at: `(fitted, strength, schedule) -> augmentation`, under jit. By default it sets the
             field `strength` of a NamedTuple.
         numbers: How many numbers `fit` holds for windows of a shape, if that can fill the memory.
+        margin: The standard errors by which a lower strength has to win on validation, given
+            their degrees of freedom. By default the best wins.
 
     >>> class Jitter(NamedTuple):
     ...     spread: float
@@ -79,6 +81,7 @@ class Augmenter:
     strengths: tuple[float, ...] = (1.0,)
     at: Callable[[Any, Any, Schedule], Augmentation] = _with_strength
     numbers: Callable[[tuple[int, ...]], int] = lambda _: 0
+    margin: Callable[[int], float] | None = None
 
 
 def allow_replace(cls: type) -> None:

@@ -90,6 +90,7 @@ REDRAW = Augmenter(
     strengths=(0.0, 1.0, 4.0),
     at=lambda fitted, strength, schedule: fitted._replace(sd=schedule.sd * strength),
     numbers=functools.partial(fitted_numbers, "joint"),
+    margin=lambda _: 1.0,
 )
 
 

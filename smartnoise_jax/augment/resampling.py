@@ -1,5 +1,6 @@
 """Augmentations that read a series at other times."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -43,8 +44,7 @@ def warp(
 
     def change(series: Windows) -> Windows:
         count, steps, _ = series.shape
-        knots = strength * jax.random.normal(key, (count, _KNOTS))
-        speeds = jnp.exp(jnp.matmul(knots, _spline(steps - 1).T, precision=HIGHEST))
+        speeds = jnp.exp(strength * smooth_curves(key, (count,), steps - 1))
         times = jnp.pad(speeds.cumsum(axis=1), ((0, 0), (1, 0)))
         return _read_at(series, (steps - 1) * times / times[:, -1:].clip(1e-9))
 
@@ -85,6 +85,12 @@ def window_slice(
     return on_series(change, x, y, continues)
 
 
+def smooth_curves(key: PRNGKeyArray, shape: tuple[int, ...], steps: int) -> Array:
+    """`[*shape, step]`: cubic splines through six standard normal knots."""
+    knots = jax.random.normal(key, (*shape, _KNOTS))
+    return jnp.matmul(knots, _spline(steps).T, precision=HIGHEST)
+
+
 def _read_at(series: Windows, times: Float[Array, "batch time"]) -> Windows:
     before = jnp.floor(times).clip(0, max(series.shape[1] - 2, 0))
     rows, at = np.arange(len(series))[:, None], before.astype(int)
@@ -102,5 +108,16 @@ def _spline(points: int) -> NDArray:
     return (basis(np.linspace(0, 1, points)) @ np.linalg.inv(basis(knots))).astype(np.float32)
 
 
-WARP = unfitted(warp, (0.05, 0.15, 0.4))
-SLICE = unfitted(window_slice, (0.03, 0.1, 0.2))
+def _beside_originals(function: Callable[..., Any]) -> Callable[..., Any]:
+    """As in Iwana and Uchida, a network also sees series as they are: half of each batch."""
+
+    def on_second_half(key: PRNGKeyArray, x: Any, y: Any, **options: Any) -> tuple[Array, Array]:
+        kept = len(x) // 2
+        new_x, new_y = function(key, x[kept:], y[kept:], **options)
+        return jnp.concatenate([x[:kept], new_x]), jnp.concatenate([y[:kept], new_y])
+
+    return on_second_half
+
+
+WARP = unfitted(_beside_originals(warp), (0.05, 0.15, 0.4))
+SLICE = unfitted(_beside_originals(window_slice), (0.03, 0.1, 0.2))

@@ -1,12 +1,14 @@
 """A ridge regression of each column's path on its own window, with weights that all share."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from smartnoise_jax.baselines.sample import Sample
+from smartnoise_jax.core.autoregression import PILOT_SERIES, Trust, fit_trust, lag_costs
 from smartnoise_jax.core.dependence import is_clear_gain
 from smartnoise_jax.core.splits import sample_at_most
 from smartnoise_jax.core.windows import gather_windows, gathered
@@ -17,22 +19,25 @@ _MOST_SERIES, _SERIES_AT_ONCE = 500_000, 20_000
 def path_ridge(
     train: Sample, validation: Sample, dates: NDArray, window: int, penalties: Sequence[float]
 ) -> Callable[[Sample], NDArray]:
-    """Fits windows less their mean. A penalty is in units of their variance.
+    """Fits windows less their mean. A penalty is in units of their variance, at the middle lag.
 
-    Validation, whose windows have these `dates`, picks one for each of three kinds. The first is
-    drawn to the last value. The others, drawn to the window's mean or to a line in that mean, can
-    go far wrong on a random walk, so they have to be clearly better.
+    Validation, whose windows have these `dates`, picks the penalty and whether series are weighted
+    by trust, for each of three kinds. The first is drawn to the last value. The others, drawn to
+    the window's mean or to a line in that mean, can go far wrong on a random walk, so they have
+    to be clearly better.
     """
-    (products, fits), held_out = (_moments(own, window) for own in (train, validation))
-    unit = products.diagonal()[:window].mean() or 1.0
+    inputs, paths = _series(_at_most(train, PILOT_SERIES), window)
+    fitted = [_moments(train, window, own) for own in (None, fit_trust(inputs[:, :window], paths))]
+    held_out, costs = _moments(validation, window), np.pad(lag_costs(window), (0, 2))
 
-    def solve(size: int, last: float, penalty: float) -> NDArray:
-        ridge = np.where(np.arange(size) < window, penalty * unit, 0) + 1e-8
+    def solutions(size: int, last: float) -> Iterator[NDArray]:
         drawn_to = last * (np.arange(size) == window - 1)
-        weights = np.linalg.solve(
-            products[:size, :size] + np.diag(ridge), fits[:size] + (ridge * drawn_to)[:, None]
-        )
-        return np.pad(weights, ((0, window + 2 - size), (0, 0)))
+        for (products, fits), penalty in itertools.product(fitted, penalties):
+            ridge = penalty * (products.diagonal()[:window].mean() or 1) * costs[:size] + 1e-8
+            weights = np.linalg.solve(
+                products[:size, :size] + np.diag(ridge), fits[:size] + (ridge * drawn_to)[:, None]
+            )
+            yield np.pad(weights, ((0, window + 2 - size), (0, 0)))
 
     def validation_loss(weights: NDArray) -> float:
         return np.sum(weights * (held_out[0] @ weights - 2 * held_out[1]))
@@ -42,7 +47,7 @@ def path_ridge(
         return np.concatenate([np.mean(np.nan_to_num(own) ** 2, axis=(1, 2)) for own in misses])
 
     first, *others = (
-        min((solve(*kind, penalty) for penalty in penalties), key=validation_loss)
+        min(solutions(*kind), key=validation_loss)
         for kind in ((window, 1.0), (window, 0.0), (window + 2, 0.0))
     )
     other = min(others, key=validation_loss)
@@ -69,18 +74,28 @@ def _inputs(sample: Sample, window: int) -> NDArray:
     return np.hstack([series - mean, mean, np.ones_like(mean)])
 
 
-def _moments(sample: Sample, window: int) -> tuple[NDArray, NDArray]:
+def _at_most(sample: Sample, series: int) -> Sample:
+    most = max(series // sample.target.shape[2], 1)
+    return sample.part(sample_at_most(np.arange(len(sample.ends)), most))
+
+
+def _series(sample: Sample, window: int) -> tuple[NDArray, NDArray]:
+    """The inputs, and the paths less their window's mean, wherever a step of one is known."""
+    paths = gathered(sample.target).swapaxes(1, 2).reshape(-1, sample.target.shape[1])
+    has_path = np.isfinite(paths).any(axis=1)
+    inputs = _inputs(sample, window)[has_path].astype(np.float64)
+    return inputs, paths[has_path] - inputs[:, window, None]
+
+
+def _moments(sample: Sample, window: int, trust: Trust | None = None) -> tuple[NDArray, NDArray]:
     """The mean products of the inputs with themselves, and with the known steps of the paths."""
-    _, steps, columns = sample.target.shape
-    used = sample_at_most(np.arange(len(sample.ends)), max(_MOST_SERIES // columns, 1))
+    steps = sample.target.shape[1]
     products, fits = np.zeros((window + 2, window + 2)), np.zeros((window + 2, steps))
-    known, count = np.zeros(steps), 0
-    for part in _parts(sample.part(used)):
-        paths = gathered(part.target).swapaxes(1, 2).reshape(-1, steps)
-        has_path = np.isfinite(paths).any(axis=1)
-        inputs = _inputs(part, window)[has_path].astype(np.float64)
-        paths = paths[has_path] - inputs[:, window, None]
-        products += inputs.T @ inputs
-        fits += inputs.T @ np.nan_to_num(paths)
-        known, count = known + np.isfinite(paths).sum(axis=0), count + len(paths)
-    return products / max(count, 1), fits / np.maximum(known, 1)
+    known, count = np.full(steps, 1e-30), 1e-30
+    for part in _parts(_at_most(sample, _MOST_SERIES)):
+        inputs, paths = _series(part, window)
+        weights = trust(inputs[:, :window], paths) if trust else np.ones(len(paths))
+        products += (weighted := inputs.T * weights) @ inputs
+        fits += weighted @ np.nan_to_num(paths)
+        known, count = known + weights @ np.isfinite(paths), count + weights.sum()
+    return products / count, fits / known

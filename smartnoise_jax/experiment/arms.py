@@ -26,16 +26,14 @@ class Use(NamedTuple):
     tune: str = ""  # the key of [tune] that lists other strengths than its own
     uses: tuple[str, ...] = ()  # the grid keys that it depends on
     has_offset: bool = False  # at its highest strength, the network corrects simple models
-    is_cautious: bool = False  # a lower strength has to win clearly on validation
 
 
-_REDRAW = Use("redraw", "protected", ("noise.sd",), is_cautious=True)
+_REDRAW = Use("redraw", "protected", ("noise.sd",))
 _USES = {
     **{
         name: Use(name, "noise", ("noise.",))
         for name in ("white", "paper", "constant", "joint", "time", "feature")
     },
-    "carried": Use("carried", "carried", is_cautious=True),
     "redraw": _REDRAW,
     "protected": _REDRAW._replace(has_offset=True),
     "residual": Use(None, has_offset=True),

@@ -94,7 +94,7 @@ class Tune(Section, frozen=True):
     mixup: tuple[Amount, ...] = ()
     sam: tuple[Amount, ...] = ()
     adversarial: tuple[Amount, ...] = ()
-    ridge: Candidates = (0.0001, 0.001, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
+    ridge: Candidates = (0.0001, 0.001, 0.01, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 1000.0)
     glm: Candidates = (0.0001, 0.003, 0.1)
     boosting: Annotated[tuple[Size, ...], Meta(min_length=1)] = (2, 4, 8)
 
@@ -266,7 +266,7 @@ def _read_toml(name: str) -> dict[str, Any]:
 
 
 def _parse_value(key: str, text: str) -> Any:
-    """TOML syntax, except that text and lists of names need no quotes, which shells strip."""
+    """TOML syntax, except that text needs no quotes, which shells strip, nor a list brackets."""
     default = "" if key.startswith("models.") else _DEFAULTS.get(key)
     is_quoted = '"' in text or "'" in text
     is_list = key == "data.target" and text.startswith("[") and text.endswith("]")
@@ -275,6 +275,8 @@ def _parse_value(key: str, text: str) -> Any:
     is_names = is_list or key == "arms" or (default == () and not key.startswith("tune."))
     if is_names and not is_quoted:
         return [item.strip() for item in text.strip("[]").split(",") if item.strip()]
+    if key.startswith("tune.") and not text.startswith("["):
+        text = f"[{text}]"
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:

@@ -39,6 +39,7 @@ from smartnoise_jax.experiment.untrained import (
     untrained_forecast,
     untrained_sentences,
 )
+from smartnoise_jax.training.choice import Caution
 from smartnoise_jax.training.recipe import OFFSET, STRENGTH
 
 
@@ -115,15 +116,15 @@ def _load_arm(runner: Runner, folder: Path, jobs: list[Job], windows: pd.DataFra
         jobs[0].arm,
     )
     numbers = [job.numbers[place] for _, job, place in places]
-    is_cautious = isinstance(arm, Network) and arm.use.is_cautious
-    prefers = np.array([own[STRENGTH] for own in numbers]) if is_cautious else None
+    margin = arm.regulariser().margin if isinstance(arm, Network) else None
+    caution = Caution(np.array([own[STRENGTH] for own in numbers]), margin) if margin else None
     entry: ArmEntry = {
         "is_network": isinstance(arm, Network),
         "leaky": arm.denoising == "leaky",
         "settings": [job.settings[i] for i, job, _ in places],
         "has_offset": [bool(own.get(OFFSET)) and task.takes_offset for own in numbers],
         "stored": [[job.number, place, len(job.settings)] for _, job, place in places],
-        **score_arm(task, windows, forecasts, prefers),
+        **score_arm(task, windows, forecasts, caution),
     }
     entry["untrained_folds"] = untrained_folds(entry)
     if entry["is_network"]:

@@ -11,25 +11,22 @@ from smartnoise_jax.experiment.periods import SPLITS
 from smartnoise_jax.experiment.store.predictions import WEIGHTS, ArmForecasts, truth_of
 from smartnoise_jax.experiment.store.schema import ArmScores, Summary
 from smartnoise_jax.tasks import Task
-from smartnoise_jax.training.recipe import mean_losses
+from smartnoise_jax.training.choice import Caution, mean_losses
 
 AXES = ("weights", "split", "metric", "setting", "fold", "seed")
 
 
 def score_arm(
-    task: Task, windows: pd.DataFrame, forecasts: ArmForecasts, prefers: NDArray | None = None
+    task: Task, windows: pd.DataFrame, forecasts: ArmForecasts, caution: Caution | None = None
 ) -> ArmScores:
-    """The arm's scores in results.json. A seed that diverged is NaN, and in no mean.
-
-    Among settings that validation cannot tell apart, the highest in `prefers` is chosen.
-    """
+    """The arm's scores in results.json. A seed that diverged is NaN, and in no mean."""
     scores, sizes = _all_scores(task, windows, forecasts)
     # Each fold chooses for itself: a later fold's validation period is an earlier one's test.
     losses = mean_losses(scores["stopped"]["validation"][task.deciding.name])
     chosen = (
         losses.argmin(axis=0)
-        if prefers is None
-        else choose_cautiously(task, windows, forecasts.by_setting, losses, prefers)
+        if caution is None
+        else choose_cautiously(task, windows, forecasts.by_setting, losses, caution)
     )
 
     def summary(weights: str) -> Summary:

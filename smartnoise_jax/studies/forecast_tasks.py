@@ -1,9 +1,9 @@
 """The suite's forecasts of many steps, on the usual benchmarks and their published splits."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -13,6 +13,7 @@ from smartnoise_jax.errors import InputError
 from smartnoise_jax.experiment.config import load_config, updated
 from smartnoise_jax.studies.trial import (
     DEVELOPMENT,
+    PATH_RIVALS,
     RIVALS,
     TEST,
     Scored,
@@ -23,7 +24,6 @@ from smartnoise_jax.studies.trial import (
 )
 
 FLAG = "benchmarks"
-_METHODS = ("carried", *RIVALS)
 _BATCH, _STEPS, _MOST_EPOCHS = 32, 1000, 1000
 
 
@@ -45,27 +45,26 @@ _BENCHMARKS = {
 
 
 def _perform(
-    benchmark: Benchmark, share: float, models: tuple[str, ...], trial: Trial
+    benchmark: Benchmark, share: float, own: Mapping[str, Any], trial: Trial
 ) -> Iterator[Scored]:
-    """Trains on the last `share` of the training windows."""
+    """Trains on the last `share` of the training windows, with the group's `own` settings."""
     rows = _rows(benchmark, str(trial.paths[FLAG]))
     ends = benchmark.ends or (int(0.7 * len(rows)), len(rows) - int(0.2 * len(rows)), len(rows))
     # Development is the same split, shrunk so that it ends where the test period begins.
-    validation, test, end = ends if trial.with_test else (own * ends[1] // ends[2] for own in ends)
+    validation, test, end = ends if trial.with_test else (end * ends[1] // ends[2] for end in ends)
     span = benchmark.window + benchmark.horizon
     windows = max(round(share * (validation - span + 1)), _BATCH)
     # Every task gets about the same number of steps, and at least three epochs.
     epochs = min(max(_STEPS * _BATCH // windows, 3), _MOST_EPOCHS)
     changes = {
-        "seeds": 3,
-        "arms": ["no_skill", "ridge", *arms_of(models, _METHODS)],
+        "seeds": 2,
         "window": benchmark.window,
         "label.horizon": benchmark.horizon,
         "split": {"validation": str(validation), "test": str(test)},
         "train": {"batch_size": _BATCH, "epochs": epochs, "patience": max(epochs // 4, 2)},
         "evaluate.max_validation_windows": 256,
     }
-    config = updated(load_config("forecast"), {**changes, **trial.changes})
+    config = updated(load_config("forecast"), {**changes, **own, **trial.changes})
     run = trial.run(config, rows[validation - span + 1 - windows : end])
     yield scored_run(run, TEST if trial.with_test else DEVELOPMENT)
 
@@ -78,17 +77,30 @@ def _rows(benchmark: Benchmark, folder: str) -> pd.DataFrame:
     return table.frame[list(table.targets)].reset_index(names="step")
 
 
-def _task(benchmark: Benchmark, share: float, *models: str) -> SuiteTask:
-    return SuiteTask(FLAG, functools.partial(_perform, benchmark, share, models))
+def _task(benchmark: Benchmark, share: float, own: Mapping[str, Any]) -> SuiteTask:
+    return SuiteTask(FLAG, functools.partial(_perform, benchmark, share, own))
 
 
+_NETWORKS = {
+    "arms": ["no_skill", "ridge", *arms_of(("mlp", "patch"), ("carried", *RIVALS))],
+    "model.options.patch.length": 24,
+    "model.options.patch.stride": 24,  # a third of the default's tokens, and of its time
+}
+# As DLinear and the augmentations of paths were published: ten epochs, on windows as they are.
+_DLINEAR = {
+    "seeds": 1,  # the loss is convex and the first weights are 0
+    "arms": ["no_skill", "ridge", *arms_of(("linear",), ("carried", *PATH_RIVALS))],
+    "model.normalise": False,
+    "train.epochs": 10,
+    "train.patience": 3,
+}
 FORECASTING = {
-    name + suffix: _task(benchmark, share, "mlp", "patch")
+    name + suffix: _task(benchmark, share, _NETWORKS)
     for suffix, share in (("", 1.0), ("_few", 0.05))
     for name, benchmark in _BENCHMARKS.items()
 }
 HORIZONS = {
-    f"{name}_{horizon}": _task(_BENCHMARKS[name]._replace(horizon=horizon), 1.0, "linear")
+    f"{name}_{horizon}": _task(_BENCHMARKS[name]._replace(horizon=horizon), 1.0, _DLINEAR)
     for name in ("ETTh1", "ETTh2")
     for horizon in (96, 192, 336, 720)
 }

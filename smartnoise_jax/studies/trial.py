@@ -14,7 +14,8 @@ from smartnoise_jax.experiment.judging import judge
 from smartnoise_jax.experiment.store.saved_run import Run
 
 DEVELOPMENT, TEST = STAGES = ("development", "test")
-RIVALS = ("freq_mask", "freq_mix", "dominant_shuffle", "patch_shuffle", "warp", "slice")
+PATH_RIVALS = ("freq_mask", "freq_mix", "dominant_shuffle", "patch_shuffle")
+RIVALS = (*PATH_RIVALS, "warp", "slice")
 
 
 class Trial(NamedTuple):

@@ -10,6 +10,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import NDArray
 
 from smartnoise_jax.augment import augmentation
 from smartnoise_jax.augment.augmentation import Augmenter, TrainingSet
@@ -24,6 +25,7 @@ from smartnoise_jax.models.model import Model
 from smartnoise_jax.progress import Progress, progress_bar
 from smartnoise_jax.tasks import Task, task_named
 from smartnoise_jax.training.arrays import Prepared, prepare
+from smartnoise_jax.training.choice import Caution, mean_losses
 from smartnoise_jax.training.examples import CURVE_EXAMPLES, Examples, subset
 from smartnoise_jax.training.fitted import Fitted, examples_of
 from smartnoise_jax.training.hardware import precision_of, warn_of_idle_gpu
@@ -33,12 +35,11 @@ from smartnoise_jax.training.recipe import (
     RATE,
     STRENGTH,
     Recipe,
-    mean_losses,
     members_of,
     most_gathered,
 )
 from smartnoise_jax.training.regularisers import regulariser_of
-from smartnoise_jax.training.trainer import Plan, share_done
+from smartnoise_jax.training.trainer import Plan, State, share_done
 
 _CODE = 16
 _FARTHEST = 1e5  # standard deviations from 0
@@ -142,7 +143,7 @@ def fit(
     if np.isnan(losses).all():
         also = "" if augment is None else ", or look at what augment does"
         raise InputError(f"every seed diverged; lower learning_rate{also}.")
-    best = int(mean_losses(losses[:, None]).argmin())
+    best = _chosen(recipe, trainer, examples, state, np.array(tried), losses)
     chosen = take(state, slice(best, None, len(tried)))
     if not chosen.best_epoch.any():
         warnings.warn("no seed did better on validation than before training.", stacklevel=3)
@@ -159,6 +160,27 @@ def fit(
         best_epoch=chosen.best_epoch,
         curves=chosen.curves,
     )
+
+
+def _chosen(
+    recipe: Recipe,
+    trainer: Trainer,
+    examples: Examples,
+    state: State,
+    strengths: NDArray,
+    losses: NDArray,
+) -> int:
+    """The number of a strength. `losses` are `[strength, seed]`, and NaN where a seed diverged."""
+    means, margin = mean_losses(losses[:, None])[:, 0], recipe.regulariser.margin
+    if not margin or len(strengths) == 1:
+        return int(means.argmin())
+    found = trainer.map(recipe.validator(), state.best, examples, losses.size)
+    by_example = {
+        int(i): found[i :: len(strengths)][np.isfinite(losses[i])].mean(axis=0, dtype=float)
+        for i in np.flatnonzero(np.isfinite(means))
+    }
+    overlap = recipe.model.outputs[0] if recipe.model.continues else 1
+    return Caution(strengths, margin).choose(by_example, np.arange(found.shape[1]), overlap)
 
 
 def _in_units(augment: Callable[..., Any], data: Prepared) -> Callable[..., Any]:

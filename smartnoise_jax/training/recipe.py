@@ -1,6 +1,7 @@
 """A model, a task and a regulariser, joined into what the trainer needs."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -69,6 +70,15 @@ class Recipe:
 
         return MemberMapper(forecast)
 
+    def validator(self) -> MemberMapper:
+        """Maps weights to the loss of each validation window of the first fold."""
+
+        def losses(weights: Params, examples: Examples) -> Array:
+            loss = functools.partial(self._plain_loss, weights)
+            return map_subset(loss, examples, examples.curves["validation"], 0, self.window[0])
+
+        return MemberMapper(losses)
+
     def fit_augmentation(self, folds: Sequence[Callable[[], TrainingSet]]) -> Any:
         """`Examples.per_fold`: what the augmentation fits on each fold, with an axis of folds."""
         if not (augmenter := self.regulariser.augmenter):
@@ -127,14 +137,6 @@ def members_of(seeds: int, settings: Sequence[Mapping[str, float]], folds: int =
     seed, own, fold = zip(*itertools.product(range(seeds), settings, range(folds)), strict=True)
     numbers = {key: np.array([setting[key] for setting in own], np.float32) for key in own[0]}
     return Member(np.array(seed, np.int32), np.array(fold, np.int32), numbers)
-
-
-def mean_losses(losses: NDArray) -> NDArray:
-    """`[setting, fold, seed]` -> `[setting, fold]`; infinite where a setting may not be chosen."""
-    finite = np.ma.masked_invalid(losses)
-    # A setting that loses seeds must not win on its survivors.
-    eligible = finite.count(axis=2) == finite.count(axis=2).max(axis=0)
-    return np.where(eligible, finite.mean(axis=2).filled(np.inf), np.inf)
 
 
 def most_gathered(cells: int) -> int:

@@ -56,6 +56,10 @@ class Regulariser:
     optimizer: Callable[[Any, Any], optax.GradientTransformation] = _adam  # of rate and strength
     training_loss: Callable[[Loss, Params, Batch, PRNGKeyArray, Any], Array] | None = None
 
+    @property
+    def margin(self) -> Callable[[int], float] | None:
+        return self.augmenter.margin if self.augmenter else None
+
 
 _WITHOUT_AUGMENTATION = {
     "dropout": Regulariser((0.05, 0.2, 0.4), training_loss=lambda loss, *given: loss(*given)),

@@ -72,9 +72,10 @@ def fit_carried(
 
 CARRIED = Augmenter(
     lambda own: fit_carried(own.inputs, own.targets, task=own.kind, dates=own.dates),
-    strengths=(0.0, 1.0, 3.0),
+    strengths=(0.0, 1.5, 5.0),
     at=lambda fitted, strength, _: fitted._replace(sd=strength),
     numbers=lambda shape: min(shape[0], pool_size(math.prod(shape[1:]))) * math.prod(shape[1:]),
+    margin=lambda freedom: 1.2 + 1.8 / freedom,  # about the 90% quantile of Student's t
 )
 
 

@@ -9,29 +9,28 @@ from jaxtyping import Array, PRNGKeyArray
 from numpy.typing import NDArray
 
 from smartnoise_jax.augment.augmentation import allow_replace, like
-from smartnoise_jax.augment.carried.pool import blended, checked, drawn, pool_size
-from smartnoise_jax.augment.resampling import warp
+from smartnoise_jax.augment.carried.pool import checked, drawn, noise_share, pool_size
+from smartnoise_jax.augment.resampling import smooth_curves, warp
 from smartnoise_jax.core.splits import evenly_spaced
 
-_WARP = 0.3  # its strength, from an `sd` of 1 on
+_NOISE, _BEND, _WARP = 2.5, 0.33, 0.55  # for the most changed example, at the highest `sd`
 
 
 class CarriedClasses(NamedTuple):
     sd: Any
-    means: Any  # [class, time, feature]
     windows: Any  # [pool, time, feature], class after class, each less its class's mean
     counts: Any  # [class]
 
     def __call__(self, key: PRNGKeyArray, x: Any, y: Any, epoch: Any = 0) -> tuple[Array, Any]:
         x, labels, counts = checked(x, self.windows), jnp.asarray(y), jnp.asarray(self.counts)
         own = _numbers(labels)
-        of_pool, of_size, of_warp = jax.random.split(key, 3)
+        of_pool, of_size, of_bend, of_warp = jax.random.split(key, 4)
         noise = drawn(of_pool, self.windows, len(x), counts[own], (counts.cumsum() - counts)[own])
-        mean = jnp.asarray(self.means)[own]
         # Most examples get little: noise on all hides a class that differs in a fine shape.
-        sizes = self.sd * jax.random.uniform(of_size, (len(x), 1, 1)) ** 2
-        noisy = mean + blended(x - mean, noise, sizes)
-        return like(x, warp(of_warp, noisy, None, strength=_WARP * jnp.minimum(self.sd, 1))[0]), y
+        size = jax.random.uniform(of_size, (len(x), 1, 1))
+        reach = noise_share(self.sd) * size
+        bent = _bent(of_bend, x + _NOISE * reach * size**3 * noise, _BEND * reach)
+        return like(x, warp(of_warp, bent, None, strength=_WARP * reach[:, 0])[0]), y
 
 
 allow_replace(CarriedClasses)
@@ -46,9 +45,16 @@ def fit_classes(x: NDArray, y: NDArray, sd: Any) -> CarriedClasses:
         x[evenly_spaced(np.flatnonzero(labels == n), most)].astype(np.float32)
         for n in range(classes)
     ]
-    means = np.array([own.sum(axis=0) / max(len(own), 1) for own in pools])
-    windows = np.concatenate([own - mean for own, mean in zip(pools, means, strict=True)])
-    return CarriedClasses(sd, means, windows, np.array([len(own) for own in pools]))
+    windows = np.concatenate([own - own.mean(axis=0) for own in pools if len(own)])
+    return CarriedClasses(sd, windows, np.array([len(own) for own in pools]))
+
+
+def _bent(key: PRNGKeyArray, x: Array, strength: Array) -> Array:
+    """Each feature drifts smoothly, by a share of its own spread, and all swell and fade alike."""
+    count, steps, features = x.shape
+    curves = strength * smooth_curves(key, (count, features + 1), steps).swapaxes(1, 2)
+    drifted = x + x.std(axis=1, keepdims=True) * curves[..., 1:]
+    return drifted + jnp.expm1(curves[..., :1]) * (drifted - drifted.mean(axis=1, keepdims=True))
 
 
 def _numbers(y: Any) -> Any:

@@ -10,14 +10,14 @@ from jaxtyping import Array, PRNGKeyArray
 from numpy.typing import NDArray
 
 from smartnoise_jax.augment.augmentation import allow_replace, like
-from smartnoise_jax.augment.carried.pool import blended, checked, drawn, pool_size
+from smartnoise_jax.augment.carried.pool import blended, checked, drawn, noise_share, pool_size
+from smartnoise_jax.core.autoregression import PILOT_SERIES, fit_trust, lag_costs
 from smartnoise_jax.core.splits import evenly_spaced
 
 _MOST_SERIES_CELLS = 20_000_000
-_SHIFT = 0.5  # of the level, in a feature's standard deviations
 _BLOCKS = 4
-_PENALTIES = np.array([0.001, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 100])  # times the windows' variance
-_ALIKE = 0.02  # a loss higher by this share has 1/e of the say
+_PENALTIES = np.array([0.001, 0.01, 0.1, 0.3, 1, 3, 10, 30, 100, 1000])  # times the variance
+_ALIKE = 0.04  # a loss higher by this share has 1/e of the say
 
 
 class CarriedPaths(NamedTuple):
@@ -25,15 +25,15 @@ class CarriedPaths(NamedTuple):
     windows: Any  # [pool, time, feature], each less its own level
     paths: Any  # [pool, step, column]: what the teacher makes of them
     count: Any
-    shift: Any  # [feature]: the spread of the level's shift, at an `sd` of 1
+    spread: Any  # [feature]
 
     def __call__(self, key: PRNGKeyArray, x: Any, y: Any, epoch: Any = 0) -> tuple[Array, Array]:
         x, y = checked(x, self.windows), jnp.asarray(y)
         of_pool, of_level = jax.random.split(key)
         noise, carried = drawn(of_pool, (self.windows, self.paths), len(x), self.count)
         level = x.mean(axis=1, keepdims=True, dtype=jnp.float32)
-        shift = jax.random.normal(of_level, level.shape) * jnp.reshape(self.shift, (1, 1, -1))
-        new_level, columns = level + self.sd * shift, slice(carried.shape[2])
+        shift = jax.random.normal(of_level, level.shape) * jnp.reshape(self.spread, (1, 1, -1))
+        new_level, columns = level + noise_share(self.sd) * shift, slice(carried.shape[2])
         path = y.reshape(carried.shape) - level[..., columns]
         new_y = new_level[..., columns] + blended(path, carried, self.sd)
         new_x = new_level + blended(x - level, noise, self.sd)
@@ -52,7 +52,7 @@ def fit_paths(x: NDArray, y: NDArray, sd: Any, dates: NDArray | None) -> Carried
     dates = np.arange(len(x)) if dates is None else dates
     weights = _ridge(x[..., :columns], y, units, dates).astype(np.float32)
     paths = np.einsum("ptc,ts->psc", pool[..., :columns], weights, optimize=True)
-    return CarriedPaths(sd, pool, paths, len(pool), _SHIFT * spread.astype(np.float32))
+    return CarriedPaths(sd, pool, paths, len(pool), spread.astype(np.float32))
 
 
 def _ridge(x: NDArray, y: NDArray, units: NDArray, dates: NDArray) -> NDArray:
@@ -66,12 +66,18 @@ def _ridge(x: NDArray, y: NDArray, units: NDArray, dates: NDArray) -> NDArray:
     most = max(_MOST_SERIES_CELLS // (columns * (steps + horizon)), 8)
     used = evenly_spaced(np.arange(count), most)
 
-    def moments(at: NDArray) -> tuple[NDArray, float]:
+    def series_at(at: NDArray) -> list[NDArray]:
         series = np.concatenate([x[order[at]], y[order[at]]], axis=1) / units
         series = (series - series[:, :steps].mean(axis=1, keepdims=True)).swapaxes(1, 2)
-        series = series.reshape(-1, steps + horizon).astype(np.float32)
+        return np.hsplit(series.reshape(-1, steps + horizon).astype(np.float32), [steps])
+
+    trust = fit_trust(*series_at(evenly_spaced(used, max(PILOT_SERIES // columns, 8))))
+
+    def moments(at: NDArray) -> tuple[NDArray, float]:
+        windows, paths = series_at(at)
         # A missing step counts as the last one of the window.
-        series = np.where(np.isnan(series), series[:, steps - 1, None], series)
+        series = np.hstack([windows, np.where(np.isnan(paths), windows[:, -1:], paths)])
+        series *= np.sqrt(trust(windows, paths), dtype=np.float32)[:, None]
         products = (series[:, :steps].T @ series).astype(np.float64)
         return products, np.sum(series[:, steps:] ** 2, dtype=float)
 
@@ -98,8 +104,10 @@ def _ridge(x: NDArray, y: NDArray, units: NDArray, dates: NDArray) -> NDArray:
 def _solutions(moments: NDArray) -> NDArray:
     """`[prior, penalty, time, step]`: drawn to the level, to the last value, or between them."""
     products, fits = np.hsplit(moments, [len(moments)])
-    values, vectors = np.linalg.eigh(products)
+    ease = lag_costs(len(products))[:, None] ** -0.5
+    values, vectors = np.linalg.eigh(ease * products * ease.T)
+    vectors *= ease
     priors = np.zeros((3, 1, *fits.shape))
     priors[1, 0, -1], priors[2, 0, -1] = 1, np.clip(fits[-1] / (products[-1, -1] or 1), 0, 1)
-    shrunk = values + (values.mean() or 1) * _PENALTIES[:, None]
+    shrunk = values + (products.diagonal().mean() or 1) * _PENALTIES[:, None]
     return priors + vectors @ (vectors.T @ (fits - products @ priors) / shrunk[..., None])

@@ -33,5 +33,10 @@ def blended(centred: Array, noise: Array, sd: Any) -> Array:
     return (centred + sd * noise) * kept_share(sd)
 
 
+def noise_share(sd: Any) -> Array:
+    """From 0 to 1; its square and that of `kept_share` add up to 1."""
+    return sd * kept_share(sd)
+
+
 def kept_share(sd: Any) -> Array:
     return jax.lax.rsqrt(1 + jnp.square(jnp.asarray(sd, jnp.float32)))
