@@ -18,6 +18,7 @@ from smartnoise_jax.core.seeds import member_count, take
 
 # On a CPU, a call should hold about this many windows, so that its overhead does not count.
 _WINDOWS_PER_CALL = 30_000
+_WINDOWS_PER_ROUND = 1000  # of one member, whose state is copied once a round
 _PIECE = 32
 _LEAST_PRODUCTS = 10**7  # for one core in a step; for fewer, meeting costs more than it saves
 _ROUND_SECONDS = 5.0
@@ -101,6 +102,11 @@ def team_size(members: int, batch: int, products: int) -> int:
     common = math.gcd(jax.local_device_count(), batch // piece_size(batch))
     most = min(device_count() // members, batch * products // _LEAST_PRODUCTS, common)
     return max((size for size in range(2, most + 1) if common % size == 0), default=1)
+
+
+def epochs_of_call(windows: int) -> int:
+    """How many epochs of so many windows a member takes in one call, unless it finishes."""
+    return max(_WINDOWS_PER_ROUND // windows, 1) if devices.on_cpu() else 1
 
 
 def seconds_of_round() -> float:
