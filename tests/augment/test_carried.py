@@ -51,7 +51,7 @@ def test_a_path_goes_on_as_the_noisy_window_does():
     waves = np.hstack([50 + 10 * np.sin(2 * np.pi * time / 12), np.cos(2 * np.pi * time / 8)])
     x, y = windows_of(waves, 48, 24)
     noisy_x, noisy_y = map(np.asarray, call(sn.fit_carried(x, y), x, y))
-    assert noisy_x[:, -1].std(axis=0) == pytest.approx(np.sqrt(1.25) * waves.std(axis=0), rel=0.1)
+    assert noisy_x[:, -1].std(axis=0) == pytest.approx(np.sqrt(1.5) * waves.std(axis=0), rel=0.1)
     close(noisy_y, noisy_x[:, 24:], atol=0.05)
 
 
@@ -64,6 +64,38 @@ def test_the_path_of_a_random_walk_is_carried_by_its_last_value_and_keeps_its_ga
     assert np.nanstd(noisy_y - noisy_x[:, -1, :1]) < 0.25 * np.nanstd(y - x[:, -1, :1])
 
 
+def test_a_few_wild_stretches_do_not_mislead_the_teacher_of_paths():
+    rng, time = np.random.default_rng(4), np.arange(2000)[:, None]
+    series = np.sin(2 * np.pi * time / 12) + 0.1 * rng.normal(size=(2000, 1))
+    series[500:520] += 8 * rng.normal(size=(20, 1)).cumsum(axis=0)
+    x, y = windows_of(series, 24, 12)
+    carried = sn.fit_carried(x, y)
+    calm = slice(600, None)
+    taught = carried.paths[calm] + x[calm].mean(axis=1, keepdims=True)
+    centred = [(own - x.mean(axis=1, keepdims=True))[..., 0] for own in (x, y)]
+    plain = centred[0] @ np.linalg.lstsq(*centred)[0] - centred[1]
+    assert np.mean((taught - y[calm]) ** 2) < np.mean(plain[calm] ** 2) / 4
+
+
+@pytest.mark.parametrize("normalise", [False, True])
+def test_its_defaults_help_a_network_on_a_short_series(normalise):
+    time = np.arange(900)[:, None]
+    drift = 0.05 * np.random.default_rng(5).normal(size=(900, 2)).cumsum(axis=0)
+    series = (
+        np.sin(2 * np.pi * time / 12) + drift + np.random.default_rng(6).normal(0, 0.5, (900, 2))
+    )
+    x, y = windows_of(series, 36, 12)
+    options = {"validation": (x[160:220], y[160:220]), "seeds": 2, "normalise": normalise}
+    plain, noisy = (
+        np.mean(
+            (sn.fit("mlp", (x[:150], y[:150]), augment=own, **options).predict(x[240:]) - y[240:])
+            ** 2
+        )
+        for own in (None, sn.fit_carried(x[:150], y[:150]))
+    )
+    assert noisy < plain
+
+
 @pytest.mark.parametrize("is_one_hot", [False, True])
 def test_a_class_gets_noise_from_its_own_examples_and_keeps_its_label(is_one_hot):
     classes = np.arange(len(X)) % 3
@@ -73,7 +105,14 @@ def test_a_class_gets_noise_from_its_own_examples_and_keeps_its_label(is_one_hot
     np.testing.assert_array_equal(same, y)
     for own in (classes == n for n in range(3)):
         assert noisy[own].mean() == pytest.approx(x[own].mean(), abs=0.2)
-        assert noisy[own, -1].std() == pytest.approx(x[own, -1].std(), rel=0.1)
+        assert 1 < noisy[own, -1].std() / x[own, -1].std() < 1.3
+
+
+def test_some_examples_of_a_class_stay_almost_as_they_are_however_strong_the_noise():
+    classes = np.arange(len(X)) % 2
+    noisy = call(sn.fit_carried(X, classes, 100.0, task="class"), X, classes)[0]
+    least, middle = np.quantile(np.std(noisy - X, axis=(1, 2)) / X.std(), [0.05, 0.5])
+    assert least < 0.05 < 0.2 < middle < 0.7
 
 
 TARGETS = {

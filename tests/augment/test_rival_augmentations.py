@@ -84,3 +84,10 @@ def test_other_targets_stay_and_a_path_keeps_its_gaps_at_any_size(function):
         assert np.isfinite([alone, together]).all()
         np.testing.assert_array_equal(same, labels)
         np.testing.assert_array_equal(np.isnan(moved), np.isnan(path))
+
+
+@pytest.mark.parametrize("name", ["warp", "slice"])
+def test_by_name_half_of_a_batch_keeps_its_speed(name):
+    augment = sn.AUGMENTATIONS[name].at({"path": 0}, 0.2, None)
+    is_same = (changed(augment) == SERIES).all(axis=(1, 2))
+    assert is_same.tolist() == [True] * 3 + [False] * 3

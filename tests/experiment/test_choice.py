@@ -1,10 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
-from smartnoise_jax import TASKS
+from smartnoise_jax import AUGMENTATIONS, TASKS
 from smartnoise_jax.experiment.scores import score_arm
 from smartnoise_jax.experiment.store.predictions import ArmForecasts
+from smartnoise_jax.training.choice import Caution
 
 SPLITS = ["train", "validation", "test"]
 WINDOWS = pd.DataFrame(
@@ -21,10 +23,11 @@ WINDOWS = pd.DataFrame(
 SWING = np.tile(np.repeat([1.0, -1.0], 10), 15)
 
 
-def chosen(*losses, prefers=None):
+def chosen(*losses, prefers=None, noise="redraw"):
     """An autoencoder's forecast is its loss, so each setting's losses can be given outright."""
     by_setting = [np.broadcast_to(loss, (2, 300))[:, None].astype(float) for loss in losses]
-    entry = score_arm(TASKS["reconstruction"], WINDOWS, ArmForecasts(by_setting, {}), prefers)
+    caution = None if prefers is None else Caution(prefers, AUGMENTATIONS[noise].margin)
+    entry = score_arm(TASKS["reconstruction"], WINDOWS, ArmForecasts(by_setting, {}), caution)
     return entry["chosen"].item()
 
 
@@ -35,6 +38,14 @@ def test_validation_alone_chooses_the_lowest_loss():
 @pytest.mark.parametrize(("behind", "expected"), [(0.32, 1), (0.34, 0)])
 def test_a_stronger_setting_is_kept_within_one_standard_error(behind, expected):
     assert chosen(2, 2 + behind + SWING, 9, prefers=np.array([0, 1, 4])) == expected
+
+
+@pytest.mark.parametrize(("behind", "expected"), [(0.45, 1), (0.48, 0)])
+def test_weaker_carried_noise_has_to_win_a_t_test_at_ten_percent(behind, expected):
+    assert chosen(2, 2 + behind + SWING, prefers=np.array([0, 5]), noise="carried") == expected
+    freedom = np.arange(1, 10)
+    margins = AUGMENTATIONS["carried"].margin(freedom)
+    np.testing.assert_allclose(stats.t.sf(margins, freedom), 0.1, atol=0.02)
 
 
 def test_the_best_of_the_equally_strong_is_chosen():

@@ -24,6 +24,11 @@ def test_names_need_no_quotes(text):
     assert sn.load_config("demo", [f"arms={text}"]).arms == ("lstm", "glm")
 
 
+@pytest.mark.parametrize(("text", "expected"), [("[0,2]", (0, 2)), ("0, 2", (0, 2)), ("2", (2,))])
+def test_strengths_need_no_brackets(text, expected):
+    assert sn.load_config("demo", [f"tune.carried={text}"]).tune.carried == expected
+
+
 @pytest.mark.parametrize(
     ("override", "message"),
     [

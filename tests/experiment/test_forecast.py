@@ -40,9 +40,9 @@ def run(tmp_path_factory):
     return run_of(FRAME, tmp_path_factory.mktemp("forecast"), changes)
 
 
-def windows_and_paths(first, last):
+def windows_and_paths(first, last, rows=SCALED):
     """As the published loaders cut the rows from `first` to `last`."""
-    both = np.lib.stride_tricks.sliding_window_view(SCALED[first:last], WINDOW + HORIZON, 0)
+    both = np.lib.stride_tricks.sliding_window_view(rows[first:last], WINDOW + HORIZON, 0)
     return both[..., :WINDOW], both[..., WINDOW:]  # each [window, column, step]
 
 
@@ -68,21 +68,39 @@ def test_predict_gives_in_the_datas_units_the_paths_that_were_scored(tmp_path):
     np.testing.assert_allclose(arm["mse_by_step"], (errors**2).groupby(paths["step"]).mean(), 1e-4)
 
 
-def test_the_ridge_is_scikit_learns(tmp_path):
-    found = run_of(FRAME, tmp_path, {"tune.ridge": [0.1]}).results["arms"]["ridge"]["test"]["mse"]
+@pytest.mark.parametrize(("burst", "is_weighted"), [(0, False), (900, True)])
+def test_the_ridge_is_scikit_learns(burst, is_weighted, tmp_path):
+    frame = FRAME.assign(load=FRAME["load"] + burst * (FRAME.index // 8 == 40))
+    values = frame.iloc[:, 1:].to_numpy()
+    rows = (values - values[:700].mean(axis=0)) / values[:700].std(axis=0)
+    found = run_of(frame, tmp_path, {"tune.ridge": [0.1]}).results["arms"]["ridge"]["test"]["mse"]
+    ease = np.sqrt((WINDOW + 1) / 2 / np.arange(WINDOW, 0, -1))  # the penalty grows with the lag
 
     def table(first, last, with_mean, to_last):
-        x, y = (own.reshape(-1, own.shape[2]) for own in windows_and_paths(first, last))
+        x, y = (own.reshape(-1, own.shape[2]) for own in windows_and_paths(first, last, rows))
         mean = x.mean(axis=1, keepdims=True)
-        return np.hstack([x - mean, 1e4 * with_mean * mean]), y - (x[:, -1:] if to_last else mean)
+        drawn_to = mean + to_last * (x[:, -1:] - mean)
+        return np.hstack([(x - mean) * ease, 1e4 * with_mean * mean]), y - drawn_to
 
-    errors = []
-    for kind in ((False, True), (False, False), (True, False)):
-        x, y = table(0, 700, *kind)
-        model = Ridge(0.1 * len(x) * np.mean(x[:, :-1] ** 2), fit_intercept=kind[0]).fit(x, y)
-        periods = (table(*rows, *kind) for rows in ((700 - WINDOW, 800), (800 - WINDOW, 1000)))
-        errors.append([np.mean((model.predict(x) - y) ** 2) for x, y in periods])
-    assert found == pytest.approx(min(errors)[1], rel=1e-3)
+    def fitted(with_mean, to_last, penalty, weights):
+        x, y = table(0, 700, with_mean, to_last)
+        penalty *= weights @ np.mean((x[:, :-1] / ease) ** 2, axis=1)
+        return Ridge(penalty, fit_intercept=with_mean).fit(x, y, weights)
+
+    def misses(model, *which):
+        x, y = table(*which)
+        return np.mean((model.predict(x) - y) ** 2, axis=1)
+
+    alike = np.ones(3 * (700 - WINDOW - HORIZON + 1))
+    first, errors = misses(fitted(False, 0.5, 3, alike), 0, 700, False, 0.5), []
+    for weights in (alike, 1 / (first + 0.3 * first.mean())):
+        for kind in ((False, 1), (False, 0), (True, 0)):
+            model, periods = fitted(*kind, 0.1, weights), ((700, 800), (800, 1000))
+            errors.append([misses(model, a - WINDOW, b, *kind).mean() for a, b in periods])
+    # Each kind's best on validation; which kind is taken rests on a standard error.
+    best = [min(errors[kind], errors[kind + 3]) for kind in range(3)]
+    (taken,) = [own for own in best if own[1] == pytest.approx(found, rel=1e-5)]
+    assert (errors.index(taken) >= 3) == is_weighted
 
 
 def test_columns_that_start_late_or_never_vary_cost_the_others_nothing(tmp_path):

@@ -248,3 +248,12 @@ def test_fitted_noise_is_called_in_either_way():
     ):
         np.testing.assert_array_equal(noise(key, x, y, epoch)[0], alone)
     assert noise(key, x, y)[1] is y
+
+
+@pytest.mark.parametrize(("margin", "strength"), [(None, 0), (lambda _: 1e9, 1), (lambda _: 1, 0)])
+def test_a_lower_strength_has_to_win_by_the_augmenters_margin(margin, strength):
+    def at(_, strength, __):
+        return lambda key, x, y: (x, y + 0.3 * strength)
+
+    shift = sn.Augmenter(lambda _: None, (0.0, 1.0), at, margin=margin)
+    assert sn.fit("linear", (X, Y), augment=shift, **QUICK).strength == strength

@@ -1,5 +1,7 @@
 """The trainer, on a linear model whose answer is known."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +10,7 @@ import pytest
 
 from smartnoise_jax.core.devices import share
 from smartnoise_jax.core.seeds import take
+from smartnoise_jax.training import backend
 from smartnoise_jax.training.examples import Examples, Member, subset
 from smartnoise_jax.training.loop import Trainer
 from smartnoise_jax.training.trainer import Learner, Plan
@@ -84,3 +87,17 @@ def test_the_accelerator_path_gives_the_same_weights(linear, data, monkeypatch):
     found = Trainer(LEARNER, PLAN, most_per_device=2).train(members([0.1] * 9), share(data))
     np.testing.assert_allclose(found.best, expected.best, atol=1e-4)
     assert jnp.array_equal(take(found, slice(9)).epoch, expected.epoch)
+
+
+def test_small_epochs_share_a_round_and_give_the_same_result(data, monkeypatch):
+    small, own = share(data._replace(train=subset([np.arange(140)]))), members([0.0, 0.1, 0.001])
+
+    def states():
+        trainer = Trainer(LEARNER, PLAN)
+        return list(trainer.epochs(own, small, trainer.start(own, small)))
+
+    together = states()
+    monkeypatch.setattr(backend, "epochs_of_call", lambda _: 1)
+    apart = states()
+    assert len(together) < len(apart) / 3 or jax.default_backend() != "cpu"
+    jax.tree.map(functools.partial(np.testing.assert_allclose, rtol=1e-5), together[-1], apart[-1])
