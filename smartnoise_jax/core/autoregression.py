@@ -21,18 +21,22 @@ class Trust(NamedTuple):
 
     def __call__(self, windows: NDArray, paths: NDArray) -> NDArray:
         """One for each series, from 0 to 1: less, the further a first fit misses its path."""
-        return self.floor / (self.floor + _misses(self.pilot, windows, paths))
+        known = np.isfinite(paths).mean(axis=1)
+        return known * self.floor / (self.floor + _misses(self.pilot, windows, paths))
 
 
 def fit_trust(windows: NDArray, paths: NDArray) -> Trust:
     """A missing step of a path is NaN."""
-    windows, prior = windows.astype(float), np.zeros((windows.shape[1], paths.shape[1]))
+    has_path = np.isfinite(paths).any(axis=1)
+    windows, paths = windows[has_path].astype(float), paths[has_path]
+    prior = np.zeros((windows.shape[1], paths.shape[1]))
     prior[-1] = 0.5
     products = windows.T @ windows
     ridge = np.diag(_PILOT_PENALTY * (products.diagonal().mean() or 1) * lag_costs(len(prior)))
     left = np.nan_to_num(paths - windows @ prior)
     pilot = (prior + np.linalg.solve(products + ridge, windows.T @ left)).astype(np.float32)
-    return Trust(pilot, max(_FLOOR * float(_misses(pilot, windows, paths).mean()), 1e-20))
+    usual = float(_misses(pilot, windows, paths).sum()) / max(len(paths), 1)
+    return Trust(pilot, max(_FLOOR * usual, 1e-20))
 
 
 def lag_costs(steps: int) -> NDArray:

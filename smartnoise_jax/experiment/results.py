@@ -117,7 +117,8 @@ def _load_arm(runner: Runner, folder: Path, jobs: list[Job], windows: pd.DataFra
     )
     numbers = [job.numbers[place] for _, job, place in places]
     margin = arm.regulariser().margin if isinstance(arm, Network) else None
-    caution = Caution(np.array([own[STRENGTH] for own in numbers]), margin) if margin else None
+    strengths = np.array([own[STRENGTH] for own in numbers])
+    caution = Caution(strengths, margin, task.is_probability) if margin else None
     entry: ArmEntry = {
         "is_network": isinstance(arm, Network),
         "leaky": arm.denoising == "leaky",

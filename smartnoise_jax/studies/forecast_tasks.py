@@ -88,7 +88,7 @@ _NETWORKS = {
 }
 # As DLinear and the augmentations of paths were published: ten epochs, on windows as they are.
 _DLINEAR = {
-    "seeds": 1,  # the loss is convex and the first weights are 0
+    "seeds": 1,  # seeds of a linear model differ little
     "arms": ["no_skill", "ridge", *arms_of(("linear",), ("carried", *PATH_RIVALS))],
     "model.normalise": False,
     "train.epochs": 10,

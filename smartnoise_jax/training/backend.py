@@ -19,6 +19,7 @@ from smartnoise_jax.core.seeds import member_count, take
 # On a CPU, a call should hold about this many windows, so that its overhead does not count.
 _WINDOWS_PER_CALL = 30_000
 _WINDOWS_PER_ROUND = 1000  # of one member, whose state is copied once a round
+_SCORED_FOR_ONE_TRAINED = 4  # windows that take as long
 _PIECE = 32
 _LEAST_PRODUCTS = 10**7  # for one core in a step; for fewer, meeting costs more than it saves
 _ROUND_SECONDS = 5.0
@@ -104,8 +105,9 @@ def team_size(members: int, batch: int, products: int) -> int:
     return max((size for size in range(2, most + 1) if common % size == 0), default=1)
 
 
-def epochs_of_call(windows: int) -> int:
+def epochs_of_call(trained: int, scored: int) -> int:
     """How many epochs of so many windows a member takes in one call, unless it finishes."""
+    windows = trained + scored // _SCORED_FOR_ONE_TRAINED
     return max(_WINDOWS_PER_ROUND // windows, 1) if devices.on_cpu() else 1
 
 

@@ -22,6 +22,7 @@ class Caution(NamedTuple):
 
     strengths: NDArray  # [setting]
     margin: Callable[[int], float]  # as in `Augmenter`
+    is_log_loss: bool
 
     def choose(self, losses: Mapping[int, NDArray], dates: NDArray, overlap: int) -> int:
         """The strongest setting within the margin of the best, as in Breiman's rule.
@@ -29,9 +30,12 @@ class Caution(NamedTuple):
         `losses` has each validation window's, for the settings that may be chosen.
         """
         best = min(losses.values(), key=np.mean)
+        # Few blocks find no gap significant, however large. So twice the squared error is too much
+        # in any case, as is what that would add to a log loss.
+        most = np.log(2) / 2 if self.is_log_loss else abs(best.mean())
 
         def is_close(setting: int) -> bool:
             error, freedom = standard_error(losses[setting] - best, dates, overlap)
-            return not np.mean(losses[setting] - best) > self.margin(freedom) * error
+            return not np.mean(losses[setting] - best) > min(most, self.margin(freedom) * error)
 
         return min(filter(is_close, losses), key=lambda i: (-self.strengths[i], losses[i].mean()))

@@ -81,7 +81,8 @@ def fit(
             classes a fixed random share of each.
         task: "value", "direction" (y is 0 or 1), "class" (y holds 0..K-1), or "reconstruction"
             (y is None).
-        augment: A name, such as "joint", "mixup" or "dropout", whose strength validation picks;
+        augment: A name, such as "joint", "mixup" or "dropout", whose strength validation picks
+            (for "carried" and "redraw", the strongest that is not clearly worse than the best);
             or a fitted augmentation or function `(key, x, y, epoch) -> (x, y)`, which gets batches
             in your units, with classes one-hot.
         strengths: The strengths to try, in place of a name's own.
@@ -180,7 +181,10 @@ def _chosen(
         for i in np.flatnonzero(np.isfinite(means))
     }
     overlap = recipe.model.outputs[0] if recipe.model.continues else 1
-    return Caution(strengths, margin).choose(by_example, np.arange(found.shape[1]), overlap)
+    order = np.arange(found.shape[1])
+    if not recipe.task.is_ordered:  # or examples sorted by class would make each block one class
+        order = np.random.default_rng(0).permutation(order)
+    return Caution(strengths, margin, recipe.task.is_probability).choose(by_example, order, overlap)
 
 
 def _in_units(augment: Callable[..., Any], data: Prepared) -> Callable[..., Any]:

@@ -64,8 +64,8 @@ class Trainer:
     def epochs(self, members: Member, examples: Examples, state: State) -> Iterator[State]:
         """Yields `state`, then the state after each round, until all members have finished.
 
-        On a CPU, a round is one epoch, or as many as hold up to 1,000 windows, and members that
-        have finished cost no more time. On an accelerator, it is as many as take a few seconds.
+        On a CPU, a round is one epoch, or several if they are small, and members that have
+        finished cost no more time. On an accelerator, it is as many as take a few seconds.
         """
         count, most_seconds = member_count(members), 0.0
         mapper = self._epoch_mapper_for(count, state)
@@ -117,7 +117,8 @@ def _epoch_unless_done(
 ) -> tuple[State, Member]:
     state, member = pair
     epoch = functools.partial(trainer.train_epoch, learner, plan, member=member, examples=examples)
-    if (count := backend.epochs_of_call(examples.train.index.shape[1])) > 1:
+    scored = sum(part.index.shape[1] for part in examples.curves.values())
+    if (count := backend.epochs_of_call(examples.train.index.shape[1], scored)) > 1:
         last = state.epoch + count
         return jax.lax.while_loop(
             lambda own: (own.epoch < last) & ~trainer.is_finished(plan, own), epoch, state

@@ -64,6 +64,17 @@ def test_the_path_of_a_random_walk_is_carried_by_its_last_value_and_keeps_its_ga
     assert np.nanstd(noisy_y - noisy_x[:, -1, :1]) < 0.25 * np.nanstd(y - x[:, -1, :1])
 
 
+@pytest.mark.parametrize("gaps", [(1000, 1, 2), (1000, 12, 2)], ids=["paths", "steps"])
+def test_missing_paths_and_steps_cost_the_teacher_little(gaps):
+    rng, time = np.random.default_rng(4), np.arange(1035)[:, None]
+    x, y = windows_of(np.sin(2 * np.pi * time / [12, 8]) + rng.normal(0, 0.3, (1035, 2)), 24, 12)
+
+    def error(known):
+        return np.mean((sn.fit_carried(x, known).paths + x.mean(axis=1, keepdims=True) - y) ** 2)
+
+    assert error(np.where(rng.uniform(size=gaps) < 0.3, np.nan, y)) < 1.25 * error(y)
+
+
 def test_a_few_wild_stretches_do_not_mislead_the_teacher_of_paths():
     rng, time = np.random.default_rng(4), np.arange(2000)[:, None]
     series = np.sin(2 * np.pi * time / 12) + 0.1 * rng.normal(size=(2000, 1))
@@ -164,6 +175,7 @@ def test_dates_put_shuffled_windows_back_in_order_for_the_teacher():
         ({"x": X * np.nan}, "in x"),
         ({"y": np.r_[np.nan, rule(X)[1:]]}, "in y"),
         ({"x": X.astype(float) + 1e8}, "too far from 0"),
+        ({"x": X * 1e20}, "scale it down"),
         ({"sd": -1}, "sd must"),
         ({"dates": [1, 2]}, "dates"),
         ({"task": "rank"}, "task must"),

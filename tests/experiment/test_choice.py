@@ -26,7 +26,7 @@ SWING = np.tile(np.repeat([1.0, -1.0], 10), 15)
 def chosen(*losses, prefers=None, noise="redraw"):
     """An autoencoder's forecast is its loss, so each setting's losses can be given outright."""
     by_setting = [np.broadcast_to(loss, (2, 300))[:, None].astype(float) for loss in losses]
-    caution = None if prefers is None else Caution(prefers, AUGMENTATIONS[noise].margin)
+    caution = None if prefers is None else Caution(prefers, AUGMENTATIONS[noise].margin, False)
     entry = score_arm(TASKS["reconstruction"], WINDOWS, ArmForecasts(by_setting, {}), caution)
     return entry["chosen"].item()
 
@@ -46,6 +46,16 @@ def test_weaker_carried_noise_has_to_win_a_t_test_at_ten_percent(behind, expecte
     freedom = np.arange(1, 10)
     margins = AUGMENTATIONS["carried"].margin(freedom)
     np.testing.assert_allclose(stats.t.sf(margins, freedom), 0.1, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("is_log_loss", "size", "expected"),
+    [(False, 0.005, 1), (False, 0.05, 0), (True, 0.05, 1), (True, 0.5, 0)],
+)
+def test_a_large_gap_decides_though_two_blocks_cannot_prove_it(is_log_loss, size, expected):
+    losses = {0: np.full(100, 0.01), 1: 0.01 + size * np.repeat([0.5, 1.5], 50)}
+    caution = Caution(np.array([0, 5]), AUGMENTATIONS["carried"].margin, is_log_loss)
+    assert caution.choose(losses, np.arange(100), overlap=24) == expected
 
 
 def test_the_best_of_the_equally_strong_is_chosen():

@@ -256,4 +256,5 @@ def test_a_lower_strength_has_to_win_by_the_augmenters_margin(margin, strength):
         return lambda key, x, y: (x, y + 0.3 * strength)
 
     shift = sn.Augmenter(lambda _: None, (0.0, 1.0), at, margin=margin)
-    assert sn.fit("linear", (X, Y), augment=shift, **QUICK).strength == strength
+    noisy = Y + np.random.default_rng(1).normal(0, Y.std(), len(Y))
+    assert sn.fit("linear", (X, noisy), augment=shift, **QUICK).strength == strength

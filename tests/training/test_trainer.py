@@ -97,7 +97,7 @@ def test_small_epochs_share_a_round_and_give_the_same_result(data, monkeypatch):
         return list(trainer.epochs(own, small, trainer.start(own, small)))
 
     together = states()
-    monkeypatch.setattr(backend, "epochs_of_call", lambda _: 1)
+    monkeypatch.setattr(backend, "epochs_of_call", lambda *_: 1)
     apart = states()
     assert len(together) < len(apart) / 3 or jax.default_backend() != "cpu"
     jax.tree.map(functools.partial(np.testing.assert_allclose, rtol=1e-5), together[-1], apart[-1])

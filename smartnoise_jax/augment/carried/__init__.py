@@ -18,6 +18,7 @@ from smartnoise_jax.errors import InputError
 
 _MOST_CLASSES = 10_000
 _GLANCE = 128  # windows
+_LARGEST = 1e17
 _FARTHEST = 3e5  # standard deviations from 0, at which float32 keeps two digits of a change
 
 
@@ -38,7 +39,8 @@ def fit_carried(
         y' = g(x') + (y - g(x)) / sqrt(1 + sd**2)
 
     So strong noise draws a network toward `g`, where noise on the inputs alone draws it toward 0.
-    docs/carried-noise.md says what `m` and `g` are for each task. Fitting runs on the host.
+    A class keeps its label: it gets noise from within the class, and is bent and warped.
+    docs/carried-noise.md has the details for each task. Fitting runs on the host.
 
     Args:
         x: `[example, time, feature]`: training windows only, in time order, with no NaN.
@@ -111,6 +113,8 @@ def _check_arrays(x: NDArray, y: NDArray, sd: Any, dates: ArrayLike | None) -> N
     if not np.isfinite([x.min(), x.max()]).all():
         raise InputError("fit_carried got NaN or infinity in x; leave those windows out.")
     few = evenly_spaced(x, _GLANCE).reshape(-1, x.shape[2]).astype(float)
+    if np.abs(few).max() > _LARGEST:
+        raise InputError(f"x goes past {_LARGEST:g}, too far for float32 to square; scale it down.")
     if (np.abs(few.mean(axis=0)) > _FARTHEST * few.std(axis=0))[np.ptp(few, axis=0) > 0].any():
         raise InputError("a feature lies too far from 0 for float32; subtract its mean.")
     is_missing = np.isnan(y.min()) and y[0].size == 1

@@ -75,8 +75,7 @@ def _ridge(x: NDArray, y: NDArray, units: NDArray, dates: NDArray) -> NDArray:
 
     def moments(at: NDArray) -> tuple[NDArray, float]:
         windows, paths = series_at(at)
-        # A missing step counts as the last one of the window.
-        series = np.hstack([windows, np.where(np.isnan(paths), windows[:, -1:], paths)])
+        series = np.hstack([windows, np.where(np.isnan(paths), windows @ trust.pilot, paths)])
         series *= np.sqrt(trust(windows, paths), dtype=np.float32)[:, None]
         products = (series[:, :steps].T @ series).astype(np.float64)
         return products, np.sum(series[:, steps:] ** 2, dtype=float)
