@@ -19,6 +19,8 @@ STYLES = {
     "glm": ("s:", "#777777"),
     "lstm": ("o--", "#0072b2"),
     "lstm_redraw": ("v--", "#009e73"),
+    "lstm_residual": ("^:", "#cc79a7"),
+    "lstm_protected": ("x:", "#e69f00"),
     "lstm_carried": ("D-", "#d55e00"),
 }
 

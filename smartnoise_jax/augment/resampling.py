@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from numpy.typing import NDArray
 
 from smartnoise_jax.augment.augmentation import Windows
-from smartnoise_jax.augment.series import on_series, unfitted
+from smartnoise_jax.augment.series import on_half, on_series, unfitted
 from smartnoise_jax.core.linalg import HIGHEST
 
 _KNOTS = 6
@@ -110,13 +110,7 @@ def _spline(points: int) -> NDArray:
 
 def _beside_originals(function: Callable[..., Any]) -> Callable[..., Any]:
     """As in Iwana and Uchida, a network also sees series as they are: half of each batch."""
-
-    def on_second_half(key: PRNGKeyArray, x: Any, y: Any, **options: Any) -> tuple[Array, Array]:
-        kept = len(x) // 2
-        new_x, new_y = function(key, x[kept:], y[kept:], **options)
-        return jnp.concatenate([x[:kept], new_x]), jnp.concatenate([y[:kept], new_y])
-
-    return on_second_half
+    return lambda key, x, y, **options: on_half(lambda own: function(key, *own, **options), (x, y))
 
 
 WARP = unfitted(_beside_originals(warp), (0.05, 0.15, 0.4))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
@@ -45,10 +46,10 @@ def goes_on(windows: Any, paths: Any) -> Array:
     return (is_far.mean() <= 0.5) & ~jnp.asarray(is_copy)
 
 
-def on_half(change: Callable[[Windows], Windows], series: Windows) -> Windows:
-    """The first half of the batch stays as it is."""
-    kept = len(series) // 2
-    return jnp.concatenate([series[:kept], change(series[kept:])])
+def on_half(change: Callable[[Any], Any], batch: Any) -> Any:
+    """The first half of the batch, an array or a tuple of them, stays as it is."""
+    changed = change(jax.tree.map(lambda own: own[len(own) // 2 :], batch))
+    return jax.tree.map(lambda own, new: jnp.concat([own[: len(own) // 2], new]), batch, changed)
 
 
 def unfitted(function: Callable[..., Any], strengths: tuple[float, ...]) -> Augmenter:

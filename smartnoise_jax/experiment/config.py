@@ -280,7 +280,7 @@ def _parse_value(key: str, text: str) -> Any:
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        return text
+        return [text] if key.startswith("tune.") else text
 
 
 def _assign(tree: dict[str, Any], key: str, value: Any) -> None:
