@@ -12,6 +12,7 @@ import smartnoise_jax as sn
 from smartnoise_jax.core.windows import gathered
 from smartnoise_jax.data.synthetic import null_series
 from smartnoise_jax.experiment.baseline_arms import BASELINES
+from smartnoise_jax.experiment.jobs import jobs_by_arm
 from smartnoise_jax.experiment.runner import Runner
 
 DRAWS = flags.DEFINE_integer("draws", 200, "series of each kind")
@@ -41,12 +42,13 @@ def is_false_alarm(frame: pd.DataFrame, label: str) -> bool:
     """The steps of `smartnoise run --config=series --set=arms=no_skill,glm`, without its files."""
     config = sn.load_config("series", [f"label.kind={label}", f"label.horizon={HORIZONS[label]}"])
     arms = {name: BASELINES[name] for name in ("no_skill", "glm")}
-    runner = Runner(config, sn.read_table(frame, config.data), arms)
+    runner = Runner(config, sn.read_table(frame, config.data), jobs_by_arm(arms, config))
     dataset, (inputs,) = runner.dataset, runner.inputs(runner.jobs[0].view)
     test = inputs.fold.scored["test"]
+    scored = inputs.scene(inputs.places["scored"])
     is_test = np.isin(inputs.fold.scored_rows, test)
     forecasts = {
-        name: inputs.in_table(arm.fit(inputs, 1)(inputs.places["scored"]))[is_test]
+        name: inputs.in_table(arm.forecast(arm.fit(inputs, 1), scored))[is_test]
         for name, arm in arms.items()
     }
     dates, now = dataset.dates[test], dataset.walk.level[test]
@@ -78,11 +80,14 @@ def is_false_alarm_on_paths(frame: pd.DataFrame) -> bool:
     """The same for `--config=forecast` and ridge, 24 steps to 6."""
     config = sn.load_config("forecast", ["window=24", "label.horizon=6", "data.target=[*]"])
     arms = {name: BASELINES[name] for name in ("no_skill", "ridge")}
-    runner = Runner(config, sn.read_table(frame, config.data), arms)
+    runner = Runner(config, sn.read_table(frame, config.data), jobs_by_arm(arms, config))
     (inputs,), task = runner.inputs(runner.jobs[0].view), runner.dataset.task
     test = inputs.places["test"]
     paths = gathered(inputs.windows.target[test])
-    scores = {name: task.kept(arm.fit(inputs, 1)(test), paths) for name, arm in arms.items()}
+    scores = {
+        name: task.kept(arm.forecast(arm.fit(inputs, 1), inputs.scene(test)), paths)
+        for name, arm in arms.items()
+    }
     return sn.compare(scores, None, test, task=task, overlap=6).headline == "ridge beats no_skill."
 
 

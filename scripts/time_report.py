@@ -16,6 +16,7 @@ import smartnoise_jax as sn
 from smartnoise_jax.data.synthetic import random_walk
 from smartnoise_jax.experiment.arms import Network, choose_arms
 from smartnoise_jax.experiment.description import Origin
+from smartnoise_jax.experiment.jobs import jobs_by_arm
 from smartnoise_jax.experiment.results import gather_results
 from smartnoise_jax.experiment.runner import Runner
 from smartnoise_jax.experiment.store.checkpoint import Arrays, Checkpoint
@@ -42,14 +43,14 @@ def main(_: list[str]) -> None:
     logging.set_verbosity(logging.WARNING)
     config = sn.load_config("demo", SETTINGS)
     arms = choose_arms(config.arms, {}, {}, sn.TASKS[config.label.kind])
-    runner = Runner(config, sn.read_table(random_walk(4100, 1000)), arms)
+    runner = Runner(config, sn.read_table(random_walk(4100, 1000)), jobs_by_arm(arms, config))
     with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as held:
         folder = Path(scratch)
         claim(folder, new_record(config, "", False, {}, []), held)
         save_random_forecasts(runner, folder)
         began = time.perf_counter()
         origin = Origin("a random walk", "", False, {}, None)
-        results = gather_results(runner, folder, origin, config.backtest)
+        results = gather_results(runner, folder, origin, config)
         finish(folder, results)
         judged = time.perf_counter()
         write_report(sn.load_run(folder))

@@ -1,5 +1,7 @@
 from .api import predict as predict
+from .api import reprice as reprice
 from .api import run as run
+from .api import update as update
 from .augment import AUGMENTATIONS as AUGMENTATIONS
 from .augment.augmentation import Augmenter as Augmenter
 from .augment.carried import fit_carried as fit_carried
@@ -32,6 +34,7 @@ from .data.wavelet import wavelet_denoise as wavelet_denoise
 from .errors import InputError as InputError
 from .evaluation.audit import audit_lookahead as audit_lookahead
 from .evaluation.backtest import backtest as backtest
+from .evaluation.factor import score_factor as score_factor
 from .evaluation.verdict import Verdict as Verdict
 from .evaluation.verdict import compare as compare
 from .experiment.arms import Network as Network

@@ -35,7 +35,7 @@ def test_the_classifier_tells_winter_from_summer(pytestconfig, shared):
 
 
 @pytest.mark.parametrize(
-    "page", ["fit", "library", "extending", "verdict", "compare", "carried-noise"]
+    "page", ["fit", "library", "extending", "verdict", "compare", "carried-noise", "ranking"]
 )
 def test_the_python_on_a_page_runs(page, pytestconfig, tmp_path):
     text = (pytestconfig.rootpath / "docs" / f"{page}.md").read_text("utf-8")

@@ -12,6 +12,7 @@ from flax import serialization
 
 import smartnoise_jax as sn
 from smartnoise_jax.augment.augmentation import Schedule, TrainingSet
+from smartnoise_jax.data.cross_section import CrossSections
 from smartnoise_jax.models.model import Model, build_module, options_of
 from smartnoise_jax.tasks.metrics import Truth
 
@@ -27,6 +28,9 @@ LABELS = {
     "class": X[:, -1].argmax(axis=1),
     "forecast": PATHS,
     "reconstruction": X,
+    "ranking": X[:, -1, 0],
+    "excess": X[:, -1, 0],
+    "volatility": 1e-4 * np.exp(X[:, -1, 0]),
 }
 close = functools.partial(np.testing.assert_allclose, rtol=1e-4, atol=1e-5)
 
@@ -136,8 +140,13 @@ def test_an_augmentations_strength_may_be_traced_and_at_zero_changes_nothing(nam
 @pytest.mark.parametrize("name", sn.TASKS)
 class TestTask:
     def test_training_minimises_the_metric_that_decides(self, name):
-        task = sn.TASKS[name]
-        targets = jnp.array(task.targets(LABELS[name]), float)
+        task, labels = sn.TASKS[name], LABELS[name]
+        sections = CrossSections(np.arange(len(X)) % 4)
+        if task.within_date:  # a forecast with no loss has the best score there is
+            learned = task.within_date(sections, labels)
+            close(task.scores(learned, Truth(labels, sections=sections))["rank_ic"], np.ones(4))
+            return
+        targets = jnp.array(task.targets(labels), float)
         outputs = RNG.normal(size=(2, *targets.shape)).astype(np.float32)
         losses = jax.jit(jax.vmap(task.loss, (0, None)))(outputs, targets)
         kept = np.asarray(jax.jit(lambda own: task.kept(task.link(own), targets))(outputs[0]))

@@ -14,7 +14,7 @@ from smartnoise_jax.errors import InputError
 
 Windows: TypeAlias = Float[Array, "batch time feature"]
 # A "forecast" is a path that continues the window; a "value" may be any other array.
-TargetKind = Literal["value", "direction", "class", "forecast", "reconstruction"]
+TargetKind = Literal["value", "direction", "variance", "class", "forecast", "reconstruction"]
 
 _CALL = "an augmentation is called as (key, inputs, targets, epoch)"
 NO_TARGETS: Any = object()  # None is a value that a caller may pass as its targets

@@ -1,4 +1,4 @@
-"""What the simple models do for a value, and what for a probability."""
+"""What the simple models do for a value, a probability and a variance."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ _WIDEST_HESSIAN = 1500
 
 
 class Family(NamedTuple):
-    """As in a generalised linear model. An output is a logit, or a scaled value."""
+    """As in a generalised linear model. An output is a logit, a logarithm or a scaled value."""
 
     expected: Callable[[NDArray], NDArray]  # the target that an output stands for
     output: Callable[[NDArray], NDArray]  # its inverse
@@ -53,6 +53,15 @@ def _logistic(inputs: NDArray, target: NDArray, alphas: NDArray) -> tuple[NDArra
     return weights, intercepts
 
 
+def _gamma(inputs: NDArray, target: NDArray, alphas: NDArray) -> tuple[NDArray, NDArray]:
+    solver = "newton-cholesky" if inputs.shape[1] <= _WIDEST_HESSIAN else "lbfgs"
+    # Unlike the others, its penalty is on the mean loss.
+    models = [linear_model.GammaRegressor(alpha=own / len(target), solver=solver) for own in alphas]
+    with np.errstate(over="ignore", invalid="ignore"):  # a step that goes too far is halved
+        fits = [model.fit(inputs, target) for model in models]
+    return np.array([own.coef_ for own in fits]), np.array([own.intercept_ for own in fits])
+
+
 GAUSSIAN = Family(
     expected=np.asarray,
     output=np.asarray,
@@ -70,4 +79,12 @@ LOGISTIC = Family(
     forest=lambda **options: ensemble.RandomForestClassifier(max_features="sqrt", **options),
     leaves=3,
     boosting=ensemble.HistGradientBoostingClassifier,
+)
+GAMMA = GAUSSIAN._replace(
+    expected=np.exp,
+    output=np.log,
+    loss=lambda output, target: target * np.exp(-output) + output - np.log(target) - 1,  # QLIKE
+    ridges=_gamma,
+    leaves=3,
+    boosting=lambda **options: ensemble.HistGradientBoostingRegressor(loss="gamma", **options),
 )

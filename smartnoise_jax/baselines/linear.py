@@ -1,6 +1,6 @@
 """Ridge-penalised linear and logistic models."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -52,10 +52,18 @@ def linear_models(
 
 
 def best_linear(
-    train: Sample, validation: Sample, family: Family, window: int, penalties: Sequence[float]
-) -> Callable[[Sample], NDArray]:
-    """The forecasts of the model that does best on validation."""
-    models = linear_models(train, family, window, penalties)
+    tuning: Sample,
+    validation: Sample,
+    train: Sample | None,
+    family: Family,
+    window: int,
+    penalties: Sequence[float],
+) -> Linear:
+    """The model that does best on `validation`; fitted again on `train`, if that is given."""
+    models = linear_models(tuning, family, window, penalties)
     outputs = np.array([model(validation) for model in models])
-    best = models[family.loss(outputs, validation.target).mean(axis=1).argmin()]
-    return lambda sample: family.expected(best(sample))
+    best = family.loss(outputs, validation.target).mean(axis=1).argmin()
+    if not train:
+        return models[best]
+    steps, penalty = len(models[best].weights), penalties[best % len(penalties)]
+    return linear_models(train, family, steps, [penalty])[-1]

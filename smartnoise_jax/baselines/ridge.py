@@ -1,8 +1,7 @@
 """A ridge regression of each column's path on its own window, with weights that all share."""
 
-import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,49 +15,63 @@ from smartnoise_jax.core.windows import gather_windows, gathered
 _MOST_SERIES, _SERIES_AT_ONCE = 500_000, 20_000
 
 
-def path_ridge(
-    train: Sample, validation: Sample, dates: NDArray, window: int, penalties: Sequence[float]
-) -> Callable[[Sample], NDArray]:
+def fit_path_ridge(
+    tuning: Sample,
+    validation: Sample,
+    train: Sample | None,
+    dates: NDArray,
+    window: int,
+    penalties: Sequence[float],
+) -> NDArray:
     """Fits windows less their mean. A penalty is in units of their variance, at the middle lag.
 
     Validation, whose windows have these `dates`, picks the penalty and whether series are weighted
     by trust, for each of three kinds. The first is drawn to the last value. The others, drawn to
     the window's mean or to a line in that mean, can go far wrong on a random walk, so they have
-    to be clearly better.
+    to be clearly better. The choice is fitted again on `train`, if that is given.
     """
-    inputs, paths = _series(_at_most(train, PILOT_SERIES), window)
-    fitted = [_moments(train, window, own) for own in (None, fit_trust(inputs[:, :window], paths))]
-    held_out, costs = _moments(validation, window), np.pad(lag_costs(window), (0, 2))
+    held_out, columns = _moments(validation, window), validation.target.shape[2]
+    kinds = _solutions(tuning, window, penalties)
 
-    def solutions(size: int, last: float) -> Iterator[NDArray]:
+    def best_of(candidates: list[tuple[int, int]]) -> tuple[int, int]:
+        losses = [
+            np.sum(kinds[at] * (held_out[0] @ kinds[at] - 2 * held_out[1])) for at in candidates
+        ]
+        return candidates[np.argmin(losses)]
+
+    def errors(at: tuple[int, int]) -> NDArray:
+        parts = _parts(validation)
+        misses = (path_ridge(kinds[at], own, columns) - gathered(own.target) for own in parts)
+        return np.concatenate([np.mean(np.nan_to_num(own) ** 2, axis=(1, 2)) for own in misses])
+
+    first = best_of([at for at in kinds if at[0] == 0])
+    other = best_of([at for at in kinds if at[0] > 0])
+    best = other if is_clear_gain(errors(first) - errors(other), dates) else first
+    return (_solutions(train, window, penalties) if train else kinds)[best]
+
+
+def path_ridge(weights: NDArray, sample: Sample, columns: int) -> NDArray:
+    inputs = _inputs(sample, len(weights) - 2, columns)
+    paths = inputs @ weights.astype(np.float32) + inputs[:, -2, None]
+    return paths.reshape(len(sample.ends), -1, paths.shape[1]).swapaxes(1, 2)
+
+
+def _solutions(
+    sample: Sample, window: int, penalties: Sequence[float]
+) -> dict[tuple[int, int], NDArray]:
+    """The weights of each kind, and within it of each weighting and penalty."""
+    inputs, paths = _series(_at_most(sample, PILOT_SERIES), window)
+    fitted = [_moments(sample, window, own) for own in (None, fit_trust(inputs[:, :window], paths))]
+    costs, found = np.pad(lag_costs(window), (0, 2)), {}
+    for kind, (size, last) in enumerate(((window, 1.0), (window, 0.0), (window + 2, 0.0))):
         drawn_to = last * (np.arange(size) == window - 1)
-        for (products, fits), penalty in itertools.product(fitted, penalties):
+        for place, ((products, fits), penalty) in enumerate(itertools.product(fitted, penalties)):
             ridge = penalty * (products.diagonal()[:window].mean() or 1) * costs[:size] + 1e-8
             weights = np.linalg.solve(
                 products[:size, :size] + np.diag(ridge), fits[:size] + (ridge * drawn_to)[:, None]
             )
-            yield np.pad(weights, ((0, window + 2 - size), (0, 0)))
-
-    def validation_loss(weights: NDArray) -> float:
-        return np.sum(weights * (held_out[0] @ weights - 2 * held_out[1]))
-
-    def errors(weights: NDArray) -> NDArray:
-        misses = (_forecast(weights, part) - gathered(part.target) for part in _parts(validation))
-        return np.concatenate([np.mean(np.nan_to_num(own) ** 2, axis=(1, 2)) for own in misses])
-
-    first, *others = (
-        min(solutions(*kind), key=validation_loss)
-        for kind in ((window, 1.0), (window, 0.0), (window + 2, 0.0))
-    )
-    other = min(others, key=validation_loss)
-    best = other if is_clear_gain(errors(first) - errors(other), dates) else first
-    return functools.partial(_forecast, best)
-
-
-def _forecast(weights: NDArray, sample: Sample) -> NDArray:
-    inputs = _inputs(sample, len(weights) - 2)
-    paths = inputs @ weights.astype(np.float32) + inputs[:, -2, None]
-    return paths.reshape(len(sample.ends), -1, paths.shape[1]).swapaxes(1, 2)
+            found[kind, place] = np.pad(weights, ((0, window + 2 - size), (0, 0)))
+    return found
 
 
 def _parts(sample: Sample) -> Iterator[Sample]:
@@ -66,9 +79,9 @@ def _parts(sample: Sample) -> Iterator[Sample]:
     return (sample.part(slice(start, start + size)) for start in range(0, len(sample.ends), size))
 
 
-def _inputs(sample: Sample, window: int) -> NDArray:
+def _inputs(sample: Sample, window: int, columns: int) -> NDArray:
     """`[window and column, input]`: the centred steps, their mean, and 1."""
-    windows = gather_windows(sample.rows[:, : sample.target.shape[2]], sample.ends, window)
+    windows = gather_windows(sample.rows[:, :columns], sample.ends, window)
     series = windows.swapaxes(1, 2).reshape(-1, window)
     mean = series.mean(axis=1, keepdims=True)
     return np.hstack([series - mean, mean, np.ones_like(mean)])
@@ -83,7 +96,7 @@ def _series(sample: Sample, window: int) -> tuple[NDArray, NDArray]:
     """The inputs, and the paths less their window's mean, wherever a step of one is known."""
     paths = gathered(sample.target).swapaxes(1, 2).reshape(-1, sample.target.shape[1])
     has_path = np.isfinite(paths).any(axis=1)
-    inputs = _inputs(sample, window)[has_path].astype(np.float64)
+    inputs = _inputs(sample, window, sample.target.shape[2])[has_path].astype(np.float64)
     return inputs, paths[has_path] - inputs[:, window, None]
 
 

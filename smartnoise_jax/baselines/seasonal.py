@@ -32,6 +32,10 @@ class Seasonal(NamedTuple):
     season: int = 1
     shares: NDArray = np.zeros((1, 1, 4))  # [step, column, pull]
 
+    @property
+    def needs_usual(self) -> bool:
+        return bool(self.shares[..., 2].any())
+
     def __call__(self, known: Known) -> NDArray:
         """`[window, step, column]`."""
         pulls = _pulls(known, self.season)

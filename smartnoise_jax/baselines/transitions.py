@@ -55,7 +55,7 @@ def _circumstances(
         "now": walk.level[rows],
         "last season": walk.held[walk.as_of(rows, -(-walk.horizon % period))],
         "symbol": walk.symbol[rows],
-        "phase": walk.age(rows) % period,
+        "phase": walk.phase(rows, period),
     }
     numbers = np.zeros(len(rows), np.int64)
     for fact in facts:

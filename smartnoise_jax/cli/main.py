@@ -17,8 +17,9 @@ COMMANDS = {
     "inspect": "show how a data file is read",
     "fetch": "download bars from Yahoo Finance or a crypto exchange",
     "predict": "forecast new data with a finished run",
+    "update": "refit a finished run on newer data, and score its forecasts since",
     "compare": "say whether a gain is real, for forecasts that were made anywhere",
-    "report": "write a run's report again, without training",
+    "report": "write a run's report again, or on other terms of trade, without training",
     "audit": "check a function for look-ahead",
     "suite": "compare the arms over a suite of tasks",
 }

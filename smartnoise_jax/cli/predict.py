@@ -11,7 +11,10 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("run", None, "a finished run's folder", flag_values=values)
     flags.DEFINE_string("data", None, "a data file, a folder or a ZIP", flag_values=values)
     flags.DEFINE_string(
-        "arm", None, "a network arm; by default the best on validation", flag_values=values
+        "arm",
+        None,
+        "any arm; by default the network that did best on validation",
+        flag_values=values,
     )
     flags.DEFINE_integer(
         "origins",
@@ -20,6 +23,7 @@ def define_flags(values: flags.FlagValues) -> None:
         lower_bound=0,
         flag_values=values,
     )
+    flags.DEFINE_bool("latest", False, "only from the data's last date", flag_values=values)
     define_set_flag(values, "data.date_order=dmy")
 
 
@@ -34,7 +38,10 @@ def main(values: flags.FlagValues) -> None:
     run = api.load_run(values.run)
     arm = values.arm or default_arm(run)
     settings = dict(parse_overrides(values.set))
-    forecasts = api.predict(run, values.data, arm=arm, origins=values.origins, settings=settings)
-    heading = f"Forecasts of {arm}: the mean and spread over its seeds."
+    forecasts = api.predict(
+        run, values.data, arm=arm, origins=values.origins, latest=values.latest, settings=settings
+    )
+    seeds = ": the mean and spread over its seeds" if run.arm(arm)["is_network"] else ""
+    heading = f"Forecasts of {arm}{seeds}."
     print(heading, *forecasts.attrs["remarks"], sep="\n", file=sys.stderr)
     write_csv(forecasts, sys.stdout)

@@ -2,22 +2,26 @@
 
 from absl import flags
 
-from smartnoise_jax.cli.shared import require
+from smartnoise_jax.cli.shared import define_set_flag, require
 
 
 def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("run", None, "a finished run's folder", flag_values=values)
+    define_set_flag(values, "backtest.cost=0.001")
 
 
 def main(values: flags.FlagValues) -> None:
     require(values, "run")
+    from smartnoise_jax.experiment.config import parse_overrides
     from smartnoise_jax.experiment.store.saved_run import load_run
+    from smartnoise_jax.experiment.trading import repriced
     from smartnoise_jax.report.page import write_report
     from smartnoise_jax.report.terminal import print_run
 
     run = load_run(values.run)
+    run = repriced(run, dict(parse_overrides(values.set))) if values.set else run
     write_report(run)
-    for variant in run.results["variants"]:
+    for variant in () if values.set else run.results["variants"]:
         if (folder := run.folder / variant["folder"]).is_dir():
             write_report(load_run(folder))
     print_run(run)

@@ -37,12 +37,16 @@ def indicators(bars: Mapping[str, NDArray]) -> dict[str, NDArray]:
     if "open" in bars:
         distances["body"] = close - log_price("open")
     if "volume" in bars:
-        volume = np.nan_to_num(bars["volume"])
-        usual = _trailing_mean(volume, np.ones(20))
-        features["volume_ratio"] = volume / np.where(usual > 0, usual, 1)
+        features["volume_ratio"] = volume_ratio(bars["volume"])
     features |= {name: distance / volatility for name, distance in distances.items()}
     # Rounding error must not break ties: a rank transform would blow it up.
     return {name: values.round(5) for name, values in features.items()}
+
+
+def volume_ratio(volume: NDArray) -> NDArray:
+    """Over its mean in the last 20 bars."""
+    usual = _trailing_mean(np.nan_to_num(volume), np.ones(20))
+    return np.nan_to_num(volume) / np.where(usual > 0, usual, 1)
 
 
 def decay_weights(span: float) -> NDArray:

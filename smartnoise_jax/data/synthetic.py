@@ -62,6 +62,30 @@ def planted_value(rows: int, symbols: int, seed: int = 0) -> Planted:
     return _planted(x, signal + rng.normal(size=signal.shape), np.ones_like(signal))
 
 
+def planted_factor(rows: int, symbols: int, rank_ic: float, seed: int = 0) -> pd.DataFrame:
+    """Closes, and a column `factor` that has about this rank IC with the next return.
+
+    The market moves as much as a stock does by itself, and the factor's level wanders.
+    """
+    rng = np.random.default_rng(seed)
+    factor, own = rng.normal(size=(2, symbols, rows))
+    share = 2 * np.sin(np.pi * rank_ic / 6)  # the correlation of normals with that of ranks
+    moves = share * _lagged(factor, 1) + np.sqrt(1 - share**2) * own + rng.normal(0.03, 1, rows)
+    level = rng.normal(size=rows).cumsum()
+    return _panel(close=100 * np.exp(0.02 * moves.cumsum(axis=1)), factor=factor + level)
+
+
+def garch_walk(rows: int, symbols: int, alpha: float, beta: float, seed: int = 0) -> pd.DataFrame:
+    """Closes whose log returns follow GARCH(1, 1). `variance` is that of the next return."""
+    shocks = np.random.default_rng(seed).normal(size=(rows, symbols))
+    variance = np.full((rows + 1, symbols), 1e-4)
+    for row in range(rows):
+        memory = alpha * shocks[row] ** 2 + beta
+        variance[row + 1] = 1e-4 * (1 - alpha - beta) + memory * variance[row]
+    close = 100 * np.exp(np.cumsum(shocks * np.sqrt(variance[:-1]), axis=0))
+    return _panel(close=close.T, variance=variance[1:].T)
+
+
 def lorenz(rows: int) -> pd.DataFrame:
     """The x of the Lorenz system (10, 28, 8/3), every 0.05 time units: chaotic, with no noise."""
 

@@ -35,6 +35,13 @@ class Table:
         if not self.targets:
             object.__setattr__(self, "targets", (self.target,))
 
+    def where(self, is_kept: NDArray) -> "Table":
+        """With only the rows that are marked."""
+        frame = self.frame[is_kept].reset_index(drop=True)
+        frame["symbol"] = frame["symbol"].cat.remove_unused_categories()
+        turnover = None if self.turnover is None else self.turnover[is_kept]
+        return dataclasses.replace(self, frame=frame, turnover=turnover)
+
     def as_written(self, times: Any) -> Any:
         """`times` as the user knows them: int64 steps if the table counts steps, else unchanged."""
         return as_steps(times) if self.counts_steps else times

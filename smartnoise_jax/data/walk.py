@@ -33,10 +33,24 @@ class Walk(NamedTuple):
     horizon: int
     average: int
     grid: Grid | None = None  # where the label is a path
+    # In new data, by row: the age that its symbol's first row had in the run. NaN if unknown.
+    first_age: NDArray | None = None
 
     def age(self, rows: NDArray) -> NDArray:
         """The ticks since the symbol's first row."""
         return self.tick[rows] - self.tick[self.first_row[rows]]
+
+    def phase(self, rows: NDArray, season: int) -> NDArray:
+        """The time of the season, which begins at the symbol's first row in the run."""
+        before = 0 if self.first_age is None else np.nan_to_num(self.first_age[rows]).astype(int)
+        return (self.age(rows) + before) % season
+
+    def lacks_phase(self, rows: NDArray) -> NDArray:
+        return np.isnan(np.zeros(len(rows)) if self.first_age is None else self.first_age[rows])
+
+    def is_cut(self, rows: NDArray, ticks: int) -> NDArray:
+        """Marks the rows with less history than that, if their symbol had more in the run."""
+        return (self.age(rows) < ticks) & (self.first_age is not None and self.first_age[rows] != 0)
 
     def as_of(self, rows: NDArray, ticks: NDArray | int) -> NDArray:
         """The symbol's latest row `ticks` after each of `rows`, or else its first."""
@@ -58,3 +72,14 @@ class Walk(NamedTuple):
         edges = np.flatnonzero(np.diff(self.first_row[rows], prepend=-1, append=-1))
         for start, stop in itertools.pairwise(edges):
             yield slice(start, stop), self.level[self.first_row[rows[start]] : rows[stop - 1] + 1]
+
+    def along(self, rows: NDArray, values_of: Callable[[slice], NDArray]) -> NDArray:
+        """At `rows`, what `values_of` gives for each row of a slice from a symbol's first."""
+        order = np.argsort(rows, kind="stable")
+        parts = []
+        for places, levels in self.by_symbol(ordered := rows[order]):
+            first = self.first_row[ordered[places.start]]
+            parts.append(values_of(slice(first, first + len(levels)))[ordered[places] - first])
+        values = np.empty((len(rows), *parts[0].shape[1:]))
+        values[order] = np.concatenate(parts)
+        return values

@@ -1,19 +1,20 @@
 """What trading on a forecast would have earned after costs, beside buy and hold."""
 
 import dataclasses
-from typing import Literal
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import optimize, special
 
+from smartnoise_jax.data.cross_section import CrossSections
 from smartnoise_jax.errors import InputError
+from smartnoise_jax.evaluation.book import Panel, Rule, wanted_weights
 from smartnoise_jax.evaluation.sampling import Dated, expected_best
-from smartnoise_jax.evaluation.times import as_times, rank_dates
+from smartnoise_jax.evaluation.times import as_times, dated_column, rank_dates
 
-Rule = Literal["long_short", "long_flat"]
-
+_COSTS, _DELAYS = (0.0, 0.0001, 0.0005, 0.001, 0.002, 0.005), (0, 1, 2, 3, 5, 10)
 _TRADING_DAYS = 252.0
 _FEWEST_RETURNS = 30  # for the delta method
 _YEAR = pd.Timedelta(days=365.25).as_unit("s")
@@ -26,12 +27,16 @@ class Backtest:
     """`equity[i]` is what 1 has become once the position taken on `dates[i]` has earned its return.
 
     `summary` is ready for JSON. A figure that the data cannot give is None, never NaN.
+    `weights` are by row, as the rows were given.
     """
 
     summary: dict[str, float | None]
     dates: NDArray
     equity: NDArray
     hold_equity: NDArray
+    weights: NDArray
+    sharpe_by_cost: dict[float, float]
+    sharpe_by_delay: dict[int, float]  # with every order so many dates late
 
 
 def backtest(
@@ -41,23 +46,31 @@ def backtest(
     symbols: ArrayLike | None = None,
     *,
     rule: Rule = "long_short",
+    top: int = 0,
+    quantiles: int = 5,
+    hold: int = 1,
     cost: float = 0.0001,
     hold_costs: tuple[float, float] | None = None,
     settings_tried: int = 1,
     compound: bool = True,
     periods_per_year: float | None = None,
 ) -> Backtest:
-    """Trades the sign of `signal`. Each array has one value a (date, symbol) row, in any order.
+    """Trades on `signal`. Each array has one value a (date, symbol) row, in any order.
 
-    A row's weight is w = sign(signal) / rows on its date, and a date earns
-    Σ w · next_return - cost · Σ |w - previous w|. The book starts and ends empty.
+    `rule` gives each row a weight w, and a date earns Σ w · next_return - cost · Σ |w - last w|.
+    The book starts and ends empty.
 
     Args:
-        signal: Known at the row's close. Above 0 is long, below 0 short, 0 or NaN flat.
+        signal: Known at the row's close. NaN stays out.
         next_return: The simple return from the row's fill to the next row's. NaN earns nothing.
         dates: Each row's date, or a number that orders the rows.
         symbols: Each row's symbol. Without them, no date may repeat.
-        rule: "long_flat" stays out where "long_short" goes short.
+        rule: "long_short" trades each signal's sign, and "long_flat" stays out instead of going
+            short. "market_neutral" buys a date's highest signals with half of the book and sells
+            its lowest with the other; "long_only" buys the highest. "weights" holds `signal`.
+        top: How many symbols are the highest, and the lowest. 0: one of the `quantiles`.
+        quantiles: 5 makes that a fifth of the date's symbols.
+        hold: For how many dates a date's book is kept. So many books overlap, with equal stakes.
         cost: Of one side of a trade, as a fraction of the amount traded.
         hold_costs: What buy and hold pays once to buy and once to sell; by default `cost`.
         settings_tried: Of how many strategies this is the best, for the deflated Sharpe ratio.
@@ -73,54 +86,53 @@ def backtest(
     [1.09, 1.1118]
     """
     hold_costs = (cost, cost) if hold_costs is None else hold_costs
-    _check_options(rule, cost, hold_costs, settings_tried, periods_per_year)
+    _check_book(rule, top, quantiles, hold)
+    _check_options(cost, hold_costs, settings_tried, periods_per_year)
     date_ranks, distinct = rank_dates(dates)
-    signals = _column("signal", signal, len(date_ranks))
-    returns = _column("next_return", next_return, len(date_ranks))
+    signals = dated_column("signal", signal, len(date_ranks))
+    returns = dated_column("next_return", next_return, len(date_ranks))
     if np.isinf(returns).any() or (returns < -1).any():
         raise InputError("next_return must be a finite simple return of -1 or more: 0.01 is 1%.")
+    if rule == "weights" and np.isinf(signals).any():
+        raise InputError("A weight must be finite: 0.01 is 1% of the book.")
     per_year = float(periods_per_year or _periods_per_year(distinct))
 
-    returns = np.nan_to_num(returns)
-    equal_weight = 1 / np.bincount(date_ranks)[date_ranks]
-    lowest = -1 if rule == "long_short" else 0
-    weights = np.maximum(np.nan_to_num(np.sign(signals)), lowest) * equal_weight
-    gross = np.bincount(date_ranks, weights * returns)
-    traded = _traded(weights, date_ranks, _symbol_codes(symbols, len(date_ranks)))
-    hold = np.bincount(date_ranks, equal_weight * returns)
-    hold[0] -= hold_costs[0]
-    hold[-1] -= hold_costs[1]
+    panel = Panel(date_ranks, _symbol_codes(symbols, len(date_ranks)))
+    wanted = wanted_weights(signals, CrossSections(date_ranks), rule, top, quantiles)
+    weights, returns = panel.held(wanted[panel.order], hold), np.nan_to_num(returns)[panel.order]
+    gross, traded = panel.by_date(weights * returns), panel.traded(weights)
+    market = panel.by_date(returns) / np.bincount(date_ranks)
+    market[0] -= hold_costs[0]
+    market[-1] -= hold_costs[1]
 
-    net, hold = _until_ruin(gross - cost * traded, compound), _until_ruin(hold, compound)
-    equity, hold_equity = _equity(net, compound), _equity(hold, compound)
-    hold_figures = _performance(hold, hold_equity, per_year, compound)
+    def sharpe(net: NDArray) -> float:
+        return float(_sharpe(_until_ruin(net, compound)) * np.sqrt(per_year))
+
+    def sharpe_if_late(delay: int) -> float:
+        late = panel.delayed(weights, delay)
+        return sharpe(panel.by_date(late * returns) - cost * panel.traded(late))
+
+    net, market = _until_ruin(gross - cost * traded, compound), _until_ruin(market, compound)
+    equity, hold_equity = _equity(net, compound), _equity(market, compound)
+    hold_figures = _performance(market, hold_equity, per_year, compound)
+    to_beat = np.zeros(len(market)) if rule == "market_neutral" else market
     summary = {
         **_performance(net, equity, per_year, compound),
         **_sharpe_evidence(net, per_year, settings_tried),
         "turnover": float(traded.mean() * per_year),
-        "break_even_cost": _break_even_cost(gross, traded, hold, compound),
+        "break_even_cost": _break_even_cost(gross, traded, to_beat, compound),
+        "net_exposure": float(panel.by_date(weights).mean()),
+        "gross_exposure": float(panel.by_date(np.abs(weights)).mean()),
         **{f"hold_{name}": figure for name, figure in hold_figures.items()},
         "cost": float(cost),
         "periods": len(distinct),
         "periods_per_year": per_year,
     }
-    return Backtest(summary, distinct.to_numpy(), equity, hold_equity)
-
-
-def _traded(weights: NDArray, date_ranks: NDArray, symbol_codes: NDArray) -> NDArray:
-    """The share of the book traded on each date. A symbol is sold when it lacks the next row."""
-    last = date_ranks.max()
-    # The stride leaves a gap between symbols, so that only a symbol's next date is one slot on.
-    slots = symbol_codes * (last + 2) + date_ranks
-    order = np.argsort(slots, kind="stable")
-    steps, weights, date_ranks = np.diff(slots[order]), weights[order], date_ranks[order]
-    if (steps == 0).any():
-        raise InputError("A date occurs twice for one symbol. For a panel, pass symbols.")
-    carried = steps == 1
-    changes = np.abs(weights - np.append(0.0, weights[:-1] * carried))
-    exits = np.abs(weights) * np.append(~carried, True)
-    exit_dates = np.minimum(date_ranks + 1, last)
-    return np.bincount(date_ranks, changes) + np.bincount(exit_dates, exits)
+    by_cost = {own: sharpe(gross - own * traded) for own in _COSTS}
+    by_delay = {delay: sharpe_if_late(delay) for delay in _DELAYS}
+    by_row = np.empty(len(weights))
+    by_row[panel.order] = weights
+    return Backtest(summary, distinct.to_numpy(), equity, hold_equity, by_row, by_cost, by_delay)
 
 
 def _until_ruin(returns: NDArray, compound: bool) -> NDArray:
@@ -188,15 +200,15 @@ def _sharpe_evidence(
 
 
 def _break_even_cost(
-    gross: NDArray, traded: NDArray, hold: NDArray, compound: bool
+    gross: NDArray, traded: NDArray, rival: NDArray, compound: bool
 ) -> float | None:
-    """0 if even free trading does not beat buy and hold; None if no cost below 100% undoes it."""
+    """0 if even free trading does not beat the `rival`; None if no cost below 100% undoes it."""
 
     def final(returns: NDArray) -> float:
         # Ruin is minus infinity, which the root finder cannot use.
         return max(_log_growth(returns)[-1], -1e9) if compound else returns.sum()
 
-    to_beat = final(hold)
+    to_beat = final(rival)
 
     def gain(cost: float) -> float:
         return final(gross - cost * traded) - to_beat
@@ -216,13 +228,6 @@ def _periods_per_year(distinct: pd.Index) -> float:
     return len(steps) / steps.sum()
 
 
-def _column(name: str, values: ArrayLike, rows: int) -> NDArray:
-    array = np.asarray(values)
-    if array.shape != (rows,) or array.dtype.kind not in "biuf":
-        raise InputError(f"{name} must hold one number for each of the {rows:,} dates.")
-    return array.astype(np.float64)
-
-
 def _symbol_codes(symbols: ArrayLike | None, rows: int) -> NDArray:
     if symbols is None:
         return np.zeros(rows, np.int64)
@@ -231,15 +236,20 @@ def _symbol_codes(symbols: ArrayLike | None, rows: int) -> NDArray:
     return pd.Index(symbols).factorize(use_na_sentinel=False)[0]
 
 
+def _check_book(rule: str, top: int, quantiles: int, hold: int) -> None:
+    if rule not in get_args(Rule):
+        raise InputError(f"rule must be one of {', '.join(get_args(Rule))}, not {rule!r}.")
+    for name, value, least in (("top", top, 0), ("quantiles", quantiles, 2), ("hold", hold, 1)):
+        if not (isinstance(value, int | np.integer) and least <= value <= 10**9):
+            raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")
+
+
 def _check_options(
-    rule: str,
     cost: float,
     hold_costs: tuple[float, float],
     settings_tried: int,
     periods_per_year: float | None,
 ) -> None:
-    if rule not in ("long_short", "long_flat"):
-        raise InputError(f"rule must be 'long_short' or 'long_flat', not {rule!r}.")
     if np.shape(hold_costs) != (2,):
         raise InputError("hold_costs must be two costs: to buy and to sell.")
     if not all(0 <= each < 1 for each in (cost, *hold_costs)):

@@ -27,6 +27,13 @@ def rank_dates(dates: ArrayLike) -> tuple[NDArray, pd.Index]:
     return ranks[codes], distinct[np.unique(ranks, return_index=True)[1]]
 
 
+def dated_column(name: str, values: ArrayLike, rows: int) -> NDArray:
+    array = np.asarray(values)
+    if array.shape != (rows,) or array.dtype.kind not in "biuf":
+        raise InputError(f"{name} must hold one number for each of the {rows:,} dates.")
+    return array.astype(np.float64)
+
+
 def as_times(dates: pd.Index) -> pd.Index:
     """Datetimes or time spans; or numbers, if the dates only give an order.
 

@@ -1,107 +1,193 @@
-"""The arms without seeds."""
+"""The arms without seeds. Each is fitted to plain arrays, which are stored and forecast later."""
 
 import dataclasses
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from smartnoise_jax.baselines import linear, ridge, trees
+from smartnoise_jax.baselines import garch, linear, past_returns, ridge, trees, variance
 from smartnoise_jax.baselines.family import Family
 from smartnoise_jax.baselines.sample import Sample
-from smartnoise_jax.experiment.features import Denoising, denoised_target
-from smartnoise_jax.experiment.inputs import FoldInputs
+from smartnoise_jax.experiment.features import Denoising, bar_columns, denoised_target
+from smartnoise_jax.experiment.inputs import FoldInputs, Scene
 from smartnoise_jax.tasks import Task
 
-# The expected targets, in a network's units, of the fold's windows with these numbers.
-Forecaster = Callable[[NDArray], NDArray]
-_SimpleModel = Callable[[Sample, Sample, Family], Callable[[Sample], NDArray]]
+Arrays = dict[str, Any]  # by name; they may nest
+_Fit = Callable[[FoldInputs, float], Arrays]  # of a fold and a strength
+_Forecast = Callable[[Arrays, Scene], NDArray]  # the expected targets, in a network's units
+_WINDOWS = ("window", "features.")
 
 
 @dataclasses.dataclass(frozen=True)
 class Baseline:
-    fit: Callable[[FoldInputs, float], Forecaster]  # of a fold and a strength
+    fit: _Fit
+    forecast: _Forecast
     serves: Callable[[Task], Any] = lambda task: task.family
     tune: str = ""  # the key of [tune] whose values are tried as the strength
     uses: tuple[str, ...] = ()  # the grid keys that it depends on
     denoising: Denoising = "none"
+    lacks_history: _Forecast | None = None  # marks the rows of new data that it cannot forecast
 
 
-def _majority(inputs: FoldInputs, _: float) -> Forecaster:
-    return lambda at: inputs.yardstick.majority(inputs.dataset.walk, inputs.ends[at])
+def _majority(_: Arrays, scene: Scene) -> NDArray:
+    return scene.yardstick.majority(scene.walk, scene.rows)
 
 
-def _no_skill(inputs: FoldInputs, _: float) -> Forecaster:
-    return lambda at: inputs.yardstick.no_skill(inputs.dataset.walk, inputs.ends[at])
+_NO_SKILL = Baseline(
+    lambda inputs, _: inputs.yardstick.rule_arrays(),
+    lambda rule, own: own.yardstick.with_rule(rule).no_skill(own.walk, own.rows),
+    lambda task: not task.rebuilds,
+    lacks_history=lambda rule, own: own.yardstick.with_rule(rule).lacks_history(own.walk, own.rows),
+)
 
 
-def _glm(inputs: FoldInputs, _: float) -> Forecaster:
-    window, penalties = inputs.view.window, inputs.tune.glm
-    return _fit_simple(inputs, partial(linear.best_linear, window=window, penalties=penalties))
+def _simple(
+    fit: Callable[..., Any], forecast: Callable[[Arrays, Sample, Family], NDArray], **fields: Any
+) -> Baseline:
+    """One model of the windows; or for one-hot targets, one of each against the rest.
+
+    `fit` gets the inputs, the strength, and `FoldInputs.parts`.
+    """
+
+    def fit_all(inputs: FoldInputs, strength: float) -> Arrays:
+        parts = inputs.parts()
+        if not inputs.outputs:
+            return fit(inputs, strength, *parts)._asdict()
+        models = {}
+        for column in np.flatnonzero(np.ptp(parts[0].target, axis=0)):
+            own = [part and part._replace(target=part.target[:, column]) for part in parts]
+            models[str(column)] = fit(inputs, strength, *own)._asdict()
+        return models
+
+    def forecast_all(model: Arrays, scene: Scene) -> NDArray:
+        assert scene.task.family
+        if not scene.task.axes:
+            return forecast(model, scene.windows, scene.task.family)
+        chances = _majority(model, scene).astype(float)
+        for column, own in model.items():
+            chances[:, int(column)] = forecast(own, scene.windows, scene.task.family)
+        return (chances + 1e-9) / (chances + 1e-9).sum(axis=1, keepdims=True)
+
+    return Baseline(fit_all, forecast_all, **fields)
 
 
-def _random_forest(inputs: FoldInputs, _: float) -> Forecaster:
-    return _fit_simple(inputs, lambda train, _, family: trees.random_forest(train, family))
+def _linear(tune: str) -> Baseline:
+    def fit(inputs: FoldInputs, _: float, *parts: Any) -> linear.Linear:
+        options: Any = inputs.task.family, inputs.view.window, getattr(inputs.tune, tune)
+        return linear.best_linear(*parts, *options)
+
+    return _simple(
+        fit,
+        lambda model, windows, family: family.expected(linear.Linear(**model)(windows)),
+        uses=_WINDOWS,
+    )
 
 
-def _boosted_trees(inputs: FoldInputs, depth: float) -> Forecaster:
-    steps = inputs.view.window
-    return _fit_simple(inputs, partial(trees.boosted_trees, steps=steps, depth=int(depth)))
+def _fit_forest(inputs: FoldInputs, _: float, tuning: Sample, __: Sample, train: Any) -> Any:
+    assert inputs.task.family
+    return trees.random_forest(train or tuning, inputs.task.family)
 
 
-def _ridge(inputs: FoldInputs, _: float) -> Forecaster:
+def _fit_boosting(inputs: FoldInputs, depth: float, *parts: Any) -> trees.Trees:
+    options: Any = inputs.task.family, inputs.view.window, int(depth)
+    return trees.boosted_trees(*parts, *options)
+
+
+def _fit_ridge(inputs: FoldInputs, strength: float) -> Arrays:
+    if not inputs.task.has_paths:
+        return _linear("ridge").fit(inputs, strength)
     options = inputs.dataset.dates[inputs.fold.stopping], inputs.view.window, inputs.tune.ridge
-    model = ridge.path_ridge(inputs["train"], inputs["stopping"], *options)
-    return lambda at: model(inputs.windows.part(at))
+    return {"weights": ridge.fit_path_ridge(*inputs.parts(), *options)}
 
 
-def _fit_simple(inputs: FoldInputs, fit: _SimpleModel) -> Forecaster:
-    """One model; or for one-hot targets, one of each against the rest."""
-    train, stopping, family = inputs["train"], inputs["stopping"], inputs.task.family
-    assert family
-    if train.target.ndim == 1:
-        model = fit(train, stopping, family)
-        return lambda at: model(inputs.windows.part(at))
-
-    def of_one(column: int) -> Forecaster:
-        def own(sample: Sample) -> Sample:
-            return sample._replace(target=sample.target[:, column])
-
-        if np.ptp(train.target[:, column]) == 0:
-            return lambda at: _majority(inputs, 1)(at)[:, column]
-        model = fit(own(train), own(stopping), family)
-        return lambda at: model(own(inputs.windows.part(at)))
-
-    models = [of_one(column) for column in range(train.target.shape[1])]
-
-    def forecast(at: NDArray) -> NDArray:
-        chances = np.column_stack([model(at) for model in models]) + 1e-9
-        return chances / chances.sum(axis=1, keepdims=True)
-
-    return forecast
+def _ridge(model: Arrays, scene: Scene) -> NDArray:
+    if not scene.task.has_paths:
+        return _linear("ridge").forecast(model, scene)
+    return ridge.path_ridge(model["weights"], scene.windows, len(scene.table.targets))
 
 
-def _wavelet_rule(inputs: FoldInputs, _: float) -> Forecaster:
-    """No model: the denoised value is the forecast."""
-    walk, ends = inputs.dataset.walk, inputs.ends
-    smooth = denoised_target(inputs.dataset.table, inputs.view)
+def _past_return(rule: Callable[..., NDArray], tune: str) -> Baseline:
+    return Baseline(
+        lambda _, steps: {"steps": steps},
+        lambda model, scene: rule(scene.walk, scene.rows, int(model["steps"])),
+        lambda task: task.within_date,
+        tune,
+        lacks_history=lambda model, scene: scene.walk.is_cut(scene.rows, model["steps"]),
+    )
+
+
+def _of_variance(fit: Callable[..., Arrays], forecast: Callable[..., NDArray]) -> Baseline:
+    """`fit` gets the dataset and its training and validation rows; `forecast` gives variances."""
+
+    def fit_rows(inputs: FoldInputs, _: float) -> Arrays:
+        parts = inputs.fold.train, inputs.fold.stopping
+        own = [variance.Labelled(rows, inputs.dataset.target[rows]) for rows in parts]
+        return fit(inputs.dataset, *own)
+
+    return Baseline(
+        fit_rows,
+        lambda model, scene: scene.in_units(forecast(scene, model)),
+        lambda task: task.is_variance,
+    )
+
+
+def _har_terms(data: Any, rows: NDArray) -> NDArray:
+    return variance.har_terms(data.walk, bar_columns(data.table), rows)
+
+
+def _fit_har(data: Any, train: variance.Labelled, validation: variance.Labelled) -> Arrays:
+    held_out = _har_terms(data, validation.rows), validation.variance
+    return variance.fit_har(_har_terms(data, train.rows), train.variance, held_out)
+
+
+def _fit_wavelet_rule(inputs: FoldInputs, _: float) -> Arrays:
+    dataset, train = inputs.dataset, inputs.fold.train
     if inputs.task.is_level:
-        return lambda at: inputs.yardstick.targets(walk, ends[at], smooth[ends[at]])
-    call = np.sign(smooth - walk.level)
-    edge = np.mean(call[inputs.fold.train] * (inputs["train"].target - 0.5))
-    return lambda at: 0.5 + edge * call[ends[at]]
+        return {}
+    call = np.sign(denoised_target(dataset.table, inputs.view) - dataset.walk.level)
+    return {"edge": np.mean(call[train] * (inputs["train"].target - 0.5))}
 
 
-_WINDOWS = ("window", "features.")
+def _wavelet_rule(model: Arrays, scene: Scene) -> NDArray:
+    """No model: the denoised value is the forecast."""
+    smooth = denoised_target(scene.table, scene.view)[scene.rows]
+    if scene.task.is_level:
+        return scene.in_units(smooth)
+    return 0.5 + model["edge"] * np.sign(smooth - scene.walk.level[scene.rows])
+
+
+_WAVELET_RULE = Baseline(
+    _fit_wavelet_rule, _wavelet_rule, lambda task: task.signal and not task.within_date
+)
 BASELINES = {
-    "majority": Baseline(_majority, lambda task: not task.rebuilds),
-    "no_skill": Baseline(_no_skill, lambda task: not task.rebuilds),
-    "glm": Baseline(_glm, uses=_WINDOWS),
-    "ridge": Baseline(_ridge, lambda task: task.has_paths, uses=_WINDOWS),
-    "random_forest": Baseline(_random_forest),
-    "boosted_trees": Baseline(_boosted_trees, tune="boosting", uses=("window",)),
-    "wavelet_rule": Baseline(_wavelet_rule, lambda task: task.signal, denoising="causal"),
-    "wavelet_rule_leaky": Baseline(_wavelet_rule, lambda task: task.signal, denoising="leaky"),
+    "majority": Baseline(lambda *_: {}, _majority, lambda task: not task.rebuilds),
+    "no_skill": _NO_SKILL,
+    "glm": _linear("glm"),
+    "ridge": Baseline(
+        _fit_ridge, _ridge, lambda task: task.has_paths or task.within_date, uses=_WINDOWS
+    ),
+    "random_forest": _simple(_fit_forest, lambda model, windows, _: trees.Trees(**model)(windows)),
+    "boosted_trees": _simple(
+        _fit_boosting,
+        lambda model, windows, family: family.expected(trees.Trees(**model)(windows)),
+        tune="boosting",
+        uses=("window",),
+    ),
+    "reversal": _past_return(past_returns.reversal, "reversal"),
+    "momentum": _past_return(past_returns.momentum, "momentum"),
+    "ewma": _of_variance(
+        lambda data, train, _: variance.fit_ewma(data.walk, train),
+        lambda scene, model: variance.ewma(scene.walk, scene.rows, **model),
+    ),
+    "har": _of_variance(
+        _fit_har, lambda scene, model: variance.har(_har_terms(scene, scene.rows), **model)
+    ),
+    "garch": _of_variance(
+        lambda data, train, validation: garch.fit_garch(data.walk, train.rows, validation),
+        lambda scene, model: garch.garch(scene.walk, scene.rows, **model),
+    ),
+    "wavelet_rule": dataclasses.replace(_WAVELET_RULE, denoising="causal"),
+    "wavelet_rule_leaky": dataclasses.replace(_WAVELET_RULE, denoising="leaky"),
 }

@@ -24,6 +24,7 @@ def choose_cautiously(
         }
         dates = own["timestamp"].to_numpy()
         overlap = label_overlap(dates, own["label_timestamp"].to_numpy())
+        dates = dates[task.deciding.places(dates)]
         chosen[fold] = caution.choose(by_window, dates, overlap) if by_window else 0
     return chosen
 
@@ -31,4 +32,5 @@ def choose_cautiously(
 def _window_losses(task: Task, windows: pd.DataFrame, seeds: NDArray) -> NDArray:
     """The mean over the seeds that held."""
     truth, held = truth_of(windows), [seed for seed in seeds if np.isfinite(seed).all()]
-    return np.mean([task.scores(seed, truth)[task.deciding.name] for seed in held], 0, float)
+    scores = [task.scores(seed, truth)[task.deciding.name] for seed in held]
+    return task.deciding.sign * np.mean(scores, 0, float)

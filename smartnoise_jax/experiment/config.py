@@ -22,6 +22,7 @@ Amount = Annotated[float, Meta(ge=0)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 OpenShare = Annotated[float, Meta(gt=0, lt=1)]
 Candidates = Annotated[tuple[Amount, ...], Meta(min_length=1)]
+Sizes = Annotated[tuple[Size, ...], Meta(min_length=1)]
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -37,7 +38,8 @@ class Label(Section, frozen=True):
 
 
 class Features(Section, frozen=True):
-    kind: Literal["indicators", "columns"] = "indicators"
+    kind: Literal["indicators", "variances", "columns"] = "indicators"
+    within_date: Literal["none", "rank", "standard"] = "none"
     scaler: Literal["copula", "standard", "minmax"] = "copula"
     min_turnover: Amount = 0.0
     known_ahead: tuple[str, ...] = ()
@@ -96,7 +98,9 @@ class Tune(Section, frozen=True):
     adversarial: tuple[Amount, ...] = ()
     ridge: Candidates = (0.0001, 0.001, 0.01, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 1000.0)
     glm: Candidates = (0.0001, 0.003, 0.1)
-    boosting: Annotated[tuple[Size, ...], Meta(min_length=1)] = (2, 4, 8)
+    boosting: Sizes = (2, 4, 8)
+    reversal: Sizes = (1, 5, 21)
+    momentum: Sizes = (63, 126, 252)
 
 
 class Evaluate(Section, frozen=True):
@@ -125,7 +129,10 @@ class Encoder(Section, frozen=True):
 
 
 class Backtest(Section, frozen=True):
-    rule: Literal["long_short", "long_flat"] = "long_short"
+    rule: Literal["long_short", "long_flat", "market_neutral", "long_only"] = "long_short"
+    top: Cap = 0
+    quantiles: Annotated[int, Meta(ge=2, le=100)] = 5
+    hold: Cap = 1  # 0: label.horizon
     fill: Literal["next_open", "close"] = "next_open"
     futures: bool = False
     cost: Share = 0.0001

@@ -2,15 +2,13 @@
 
 import collections
 import dataclasses
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from smartnoise_jax.core.splits import purged_period, sample_at_most, sample_whole_dates
 from smartnoise_jax.data.clock import read_clock
+from smartnoise_jax.data.cross_section import FEWEST_SYMBOLS, CrossSections, are_alone
 from smartnoise_jax.data.fills import has_no_trade
 from smartnoise_jax.data.indicators import trailing_turnover
 from smartnoise_jax.data.labels import Levels
@@ -18,50 +16,13 @@ from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.table import Table
 from smartnoise_jax.data.walk import Grid, Walk
 from smartnoise_jax.errors import InputError
-from smartnoise_jax.experiment.config import Evaluate, Features, Label, Split
-from smartnoise_jax.experiment.features import symbol_slices, warm_up
-from smartnoise_jax.experiment.periods import SPLITS, TEST_TIES, Period, as_text, fold_periods
+from smartnoise_jax.experiment.features import symbol_slices
+from smartnoise_jax.experiment.folds import Fold, folds_of
+from smartnoise_jax.experiment.rules import Rules
 from smartnoise_jax.tasks import Task
 
-_FEWEST_WINDOWS = {"train": 30, "validation": 5, "test": 1}
 WINDOW_SPANS_GAP = "window would span a gap"
-
-
-class Rules(NamedTuple):
-    """All that decides which windows there are, and what follows each."""
-
-    task: Task
-    window: int
-    label: Label
-    features: Features
-    split: Split
-    evaluate: Evaluate
-    most_training: int  # windows a fold; 0: all
-
-    @property
-    def average(self) -> int:
-        return self.label.average if self.task.averages else 1
-
-    @property
-    def history(self) -> int:
-        """The rows that one forecast needs, its own included."""
-        before = warm_up(self.features, self.task.has_paths)
-        return max(before + self.window, self.average, self.label.season)
-
-
-class Fold(NamedTuple):
-    """A window is named by its last row in the table."""
-
-    symbol: str  # empty if the fold holds every symbol
-    period: Period
-    train: NDArray
-    stopping: NDArray  # validation windows that stop the training and tune the baselines
-    scored: dict[str, NDArray]  # by split: the windows in the prediction table
-    available: dict[str, int]  # by split, before any cap
-
-    @property
-    def scored_rows(self) -> NDArray:
-        return np.concatenate(list(self.scored.values()))
+FEW_SYMBOLS = f"fewer than {FEWEST_SYMBOLS} symbols on the date"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,6 +31,8 @@ class Dataset:
     task: Task
     walk: Walk
     target: NDArray  # by row
+    learned: NDArray  # by row: the same, or its standing within its date
+    usable: NDArray  # marks the windows with a label
     folds: list[Fold]
     left_out: dict[str, int]  # reason -> windows
 
@@ -93,9 +56,11 @@ def walk_of(table: Table, rules: Rules) -> Walk:
     frame, is_price = table.frame, table.is_bars
     time, size = frame["timestamp"].to_numpy(), len(frame)
     first_row, tick, is_gap = (np.zeros(size, kind) for kind in (np.int32, np.int64, bool))
+    read = slice(0)
     for rows in symbol_slices(frame):
-        own, is_gap[rows] = read_clock(time[rows], has_holidays=is_price)
-        first_row[rows], tick[rows] = rows.start, own + tick[rows.start - 1] + 1
+        if not np.array_equal(time[rows], time[read]):  # most symbols of a market share a calendar
+            read, (own, gaps) = rows, read_clock(time[rows], has_holidays=is_price)
+        first_row[rows], tick[rows], is_gap[rows] = rows.start, own + tick[rows.start - 1] + 1, gaps
     level = frame[table.target]
     return Walk(
         level=level.to_numpy(),
@@ -124,9 +89,8 @@ def _grid(table: Table, tick: NDArray, is_gap: NDArray, first_row: NDArray) -> G
 
 
 def build_dataset(table: Table, rules: Rules) -> Dataset:
+    _check_fit(table, rules)
     task, walk, frame, window = rules.task, walk_of(table, rules), table.frame, rules.window
-    if rules.features.min_turnover and not (walk.is_price and "volume" in frame):
-        raise InputError("features.min_turnover needs a volume column.")
     time, needed = frame["timestamp"].to_numpy(), rules.history
     target = np.empty(len(frame))
     usable, tradable = (
@@ -141,7 +105,7 @@ def build_dataset(table: Table, rules: Rules) -> Dataset:
         by_past = {
             "too little history": np.arange(len(level)) < needed - 1,
             WINDOW_SPANS_GAP: walk.spans_gap(np.arange(rows.start, rows.stop), window),
-        } | _untradable(table, rows, walk, rules.features.min_turnover)
+        } | untradable(table, rows, walk, rules.features.min_turnover)
         by_future = {
             "label would span a gap": gaps[np.minimum(after_label, len(gaps) - 1)] > gaps,
             "no label": _has_no_path(walk.grid, rows, walk.horizon)
@@ -152,24 +116,36 @@ def build_dataset(table: Table, rules: Rules) -> Dataset:
         for reason, applies in (by_past | by_future).items():
             left_out[reason] += int((applies & usable[rows]).sum())
             usable[rows] &= ~applies
-        tradable[rows] &= ~np.any(list(by_past.values()), axis=0) & (after_label < len(tick))
+        tradable[rows] &= ~np.any(list(by_past.values()), axis=0)
 
-    groups = list(symbol_slices(frame)) if rules.split.per_symbol else [slice(0, len(frame))]
-    folds = []
-    for group in groups:
-        symbol = str(frame["symbol"].iloc[group.start]) if rules.split.per_symbol else ""
-        rows_used = group.start + np.flatnonzero(usable[group])
-        only_traded = group.start + np.flatnonzero(tradable[group] & ~usable[group])
-        known = time[walk.as_of(rows_used, walk.horizon)]
-        dates = np.sort(pd.unique(time[group]))
-        if len(known):  # a stray date far ahead must not pass for the data's end
-            dates = dates[dates <= known.max()]
-        span = pd.Timestamp(dates[0]), pd.Timestamp(dates[-1])
-        for period in fold_periods(rules.split, dates, table.counts_steps):
-            fold = _fold(symbol, period, rows_used, only_traded, time, known, walk, rules)
-            _check_size(fold, span, needed + walk.horizon, rules.split, table.counts_steps)
-            folds.append(fold)
-    return Dataset(table, task, walk, target, folds, dict(+left_out))
+    learned = target
+    if task.within_date:
+        is_alone = are_alone(usable, time)
+        left_out[FEW_SYMBOLS] = int(is_alone.sum())
+        usable, tradable = usable & ~is_alone, tradable & ~are_alone(tradable, time)
+        if is_alone.any() and not usable.any():
+            raise InputError(f"no date has {FEWEST_SYMBOLS} symbols to rank; do their times agree?")
+        learned = task.within_date(CrossSections(time), np.where(usable, target, np.nan))
+    folds = list(folds_of(table, walk, rules, usable, tradable))
+    return Dataset(table, task, walk, target, learned, usable, folds, dict(+left_out))
+
+
+def _check_fit(table: Table, rules: Rules) -> None:
+    """Refuses data that the rules cannot apply to."""
+    task, symbols = rules.task, len(table.frame["symbol"].cat.categories)
+    if rules.features.min_turnover and not (table.is_bars and "volume" in table.frame):
+        raise InputError("features.min_turnover needs a volume column.")
+    if task.needs_prices and not table.is_bars:
+        raise InputError(f"a {task.name} is of returns, so it needs prices: data.kind=bars.")
+    if task.within_date and rules.split.per_symbol:
+        raise InputError(f"a {task.name} compares symbols, so it cannot have split.per_symbol.")
+    if task.has_paths and rules.features.within_date != "none":
+        raise InputError(
+            "a path goes on from its own column, so features.within_date cannot apply."
+        )
+    if rules.compares_symbols and symbols < FEWEST_SYMBOLS:
+        what = f"a {task.name}" if task.within_date else "features.within_date"
+        raise InputError(f"{what} needs {FEWEST_SYMBOLS} symbols, and the data has {symbols}.")
 
 
 def _has_no_path(grid: Grid, rows: slice, horizon: int) -> NDArray:
@@ -182,7 +158,7 @@ def _has_no_path(grid: Grid, rows: slice, horizon: int) -> NDArray:
     )
 
 
-def _untradable(table: Table, rows: slice, walk: Walk, min_turnover: float) -> dict[str, NDArray]:
+def untradable(table: Table, rows: slice, walk: Walk, min_turnover: float) -> dict[str, NDArray]:
     """Rules on the past alone: dropping a window for its future would select on the outcome."""
     if not walk.is_price or "volume" not in table.frame:
         return {}
@@ -192,61 +168,3 @@ def _untradable(table: Table, rows: slice, walk: Walk, min_turnover: float) -> d
         traded = walk.level[rows] * volume if table.turnover is None else table.turnover[rows]
         reasons["below features.min_turnover"] = trailing_turnover(traded) < min_turnover
     return reasons
-
-
-def _fold(
-    symbol: str,
-    period: Period,
-    rows: NDArray,
-    only_traded: NDArray,
-    time: NDArray,
-    known: NDArray,
-    walk: Walk,
-    rules: Rules,
-) -> Fold:
-    """`known` is when the label of each of `rows` is."""
-    starts, has_paths = [np.datetime64(start, "us") for start in period], rules.task.has_paths
-    # A path belongs to the period that holds all of it, and its window may lie before that.
-    at = time[rows + 1] if has_paths else time[rows]
-    train = rows[purged_period(at, known, *starts[:2])]
-    validation = rows[purged_period(at, known, *starts[1:3])]
-    test = rows[purged_period(at, known if has_paths else at, *starts[2:])]
-    only_traded = only_traded[purged_period(time[only_traded], time[only_traded], *starts[2:])]
-    available = dict(zip(SPLITS, map(len, (train, validation, test)), strict=True))
-    train = sample_at_most(train, rules.most_training)
-    cap = -(-rules.evaluate.max_windows // rules.split.folds)
-
-    def capped(part: NDArray) -> NDArray:
-        if 0 < cap < len(part) and rules.evaluate.max_symbols:
-            symbols = walk.first_row[part]
-            kept = sample_at_most(np.unique(symbols), rules.evaluate.max_symbols)
-            part = part[np.isin(symbols, kept)]
-        return part[sample_whole_dates(time[part], cap)]
-
-    traded = capped(np.union1d(test, only_traded))
-    is_scored = np.isin(traded, test)
-    scored = {"train": capped(train), "validation": capped(validation)}
-    scored |= {"test": traded[is_scored], TEST_TIES: traded[~is_scored]}
-    stopping = sample_at_most(validation, rules.evaluate.max_validation_windows)
-    return Fold(symbol, period, train, stopping, scored, available)
-
-
-def _check_size(
-    fold: Fold, span: tuple[pd.Timestamp, ...], rows_needed: int, split: Split, counts_steps: bool
-) -> None:
-    def between(start: pd.Timestamp, end: pd.Timestamp) -> str:
-        return " to ".join(as_text(time, counts_steps).partition("T")[0] for time in (start, end))
-
-    for name, start, end in zip(SPLITS, fold.period, fold.period[1:], strict=False):
-        count = fold.available[name]
-        if count < _FEWEST_WINDOWS[name]:
-            keys = "split.folds" if split.folds > 1 else "split.validation and split.test"
-            if split.fold_months:
-                keys = "split.fold_months and split.folds"
-            raise InputError(
-                f"too little history{f' in {fold.symbol}' if fold.symbol else ''}: the {name} "
-                f"period ({between(start, end)}) has {count} usable windows and needs "
-                f"{_FEWEST_WINDOWS[name]}, where the data spans {between(*span)} and one window "
-                f"with its label takes {rows_needed} rows; bring more data, shorten window or "
-                f"label.horizon, or change {keys}."
-            )

@@ -26,6 +26,10 @@ class Origin(NamedTuple):
     futures: pd.Series | None
 
 
+def name_of(source: object) -> str:
+    return "a DataFrame" if isinstance(source, pd.DataFrame) else str(source or "the demo data")
+
+
 def describe_data(
     dataset: Dataset, origin: Origin, features: list[str], outputs: tuple[int, ...]
 ) -> DataEntry:
@@ -38,6 +42,8 @@ def describe_data(
         windows[split] = WindowCounts(
             available=available, used=used, scored=scored, sampled=scored < used
         )
+    time, tick = dataset.dates.astype(np.int64), dataset.walk.tick
+    ends = [(rows.start, rows.stop - 1) for rows in symbol_slices(frame)]
     return DataEntry(
         source=origin.source,
         hash=origin.hash,
@@ -45,6 +51,7 @@ def describe_data(
         rows=len(frame),
         symbols=list(frame["symbol"].cat.categories),
         span=[as_text(time, table.counts_steps) for time in frame["timestamp"].agg(["min", "max"])],
+        clocks=[[int(time[a]), int(time[b]), int(tick[b] - tick[a])] for a, b in ends],
         counts_steps=table.counts_steps,
         bar_seconds=bar_length(steps_within_symbols(frame)).total_seconds(),
         target=table.target,

@@ -16,17 +16,16 @@ from smartnoise_jax.data.read import read_table
 from smartnoise_jax.data.surrogate import surrogate
 from smartnoise_jax.data.table import Table
 from smartnoise_jax.errors import InputError
-from smartnoise_jax.experiment.arms import Arm, Network, choose_arms
+from smartnoise_jax.experiment.arms import Arm, choose_arms
 from smartnoise_jax.experiment.config import Config, updated
 from smartnoise_jax.experiment.dataset import read_options
-from smartnoise_jax.experiment.description import Origin
+from smartnoise_jax.experiment.description import Origin, name_of
 from smartnoise_jax.experiment.grid import variants_of
-from smartnoise_jax.experiment.jobs import task_of
+from smartnoise_jax.experiment.jobs import jobs_by_arm, task_of
 from smartnoise_jax.experiment.own_arms import own_arm_digests
 from smartnoise_jax.experiment.results import gather_results
 from smartnoise_jax.experiment.runner import Runner
 from smartnoise_jax.experiment.store import folder as run_folder
-from smartnoise_jax.experiment.store.checkpoint import Checkpoint
 from smartnoise_jax.experiment.store.schema import Results
 from smartnoise_jax.progress import Progress
 
@@ -50,6 +49,8 @@ def run_experiment(
     if config.evaluate.null:
         if not (task := task_of(variants[0][1])).is_ordered:
             raise InputError(f"a null run mirrors the target's moves, and a {task.name} has none.")
+        if task.is_variance:
+            raise InputError("a null run keeps the size of each move, and so every variance.")
         variants.append((variants[0][0], updated(variants[0][1], {"evaluate.null": False}), True))
     arms = [choose_arms(own.arms, own_arms, own.models, task_of(own)) for _, own, _ in variants]
     read = functools.lru_cache(1)(functools.partial(_read, source))
@@ -69,7 +70,7 @@ def run_experiment(
             table, futures = set_futures_aside(table)
         if is_null:
             table, futures = surrogate(table, 0, variant.data.kind), None
-        runner = Runner(variant, table, arms[number], own_arms)
+        runner = Runner(variant, table, jobs_by_arm(arms[number], variant, own_arms))
         digests = own_arm_digests(runner)
         recorded = variant if number else config
         record = run_folder.new_record(recorded, table_hash, is_null, digests, runner.hardware())
@@ -82,15 +83,14 @@ def run_experiment(
                 run_folder.copy_arms(
                     relative / names[number], folder, arms[number].keys() - digests
                 )
-            for job in runner.jobs:
-                Checkpoint(folder, job.name, job.number).repair(isinstance(job.arm, Network))
+            runner.repair(folder)
 
         def report(text: str, share: float) -> None:
             progress(text, (number + share) / len(variants))
 
         def finish() -> None:
-            origin = Origin(_name_of(source), table_hash, is_null, setting, futures)
-            results = gather_results(runner, folder, origin, variant.backtest)
+            origin = Origin(name_of(source), table_hash, is_null, setting, futures)
+            results = gather_results(runner, folder, origin, variant)
             run_folder.finish(folder, results)
             summaries.append(_summary(folder, results))
 
@@ -111,10 +111,6 @@ def _read(source: Source, options: ReadOptions) -> Table:
     if source is None and options.kind == "series":
         raise InputError("a series has no demo data; name a file with --data=PATH.")
     return read_table(demo_bars() if source is None else source, options)
-
-
-def _name_of(source: Source) -> str:
-    return "a DataFrame" if isinstance(source, pd.DataFrame) else str(source or "the demo data")
 
 
 def _summary(folder: Path, results: Results) -> dict[str, Any]:

@@ -8,14 +8,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from smartnoise_jax.data.cross_section import CrossSections
 from smartnoise_jax.data.indicators import WARM_UP, indicators
 from smartnoise_jax.data.table import Table
+from smartnoise_jax.data.variances import variance_features
 from smartnoise_jax.data.wavelet import leaky_wavelet_denoise, wavelet_denoise
 from smartnoise_jax.experiment.config import Features, Wavelet
 
 Denoising = Literal["none", "causal", "leaky"]
 
 _PRICES = ("open", "high", "low", "close")
+_BARS = (*_PRICES, "volume")
 
 
 class View(NamedTuple):
@@ -33,12 +36,15 @@ def warm_up(features: Features, keeps_columns: bool) -> int:
     """How many earlier rows a row's features need."""
     if keeps_columns:
         return 0
-    return WARM_UP if features.kind == "indicators" else 1
+    return 1 if features.kind == "columns" else WARM_UP
+
+
+def bar_columns(table: Table) -> dict[str, NDArray]:
+    return {name: table.frame[name].to_numpy() for name in _BARS if name in table.frame}
 
 
 def input_columns(table: Table) -> list[str]:
-    own = [name for name in (*_PRICES, "volume") if name in table.frame]
-    return [*(own if table.is_bars else table.targets), *table.extras]
+    return [*(bar_columns(table) if table.is_bars else table.targets), *table.extras]
 
 
 def symbol_slices(frame: pd.DataFrame) -> Iterator[slice]:
@@ -46,11 +52,13 @@ def symbol_slices(frame: pd.DataFrame) -> Iterator[slice]:
     return itertools.starmap(slice, itertools.pairwise(edges))
 
 
-def build_features(table: Table, view: View) -> tuple[list[str], NDArray]:
-    """The names, and the `[row, feature]` values. Each symbol's rows depend on it alone."""
+def build_features(
+    table: Table, view: View, ends: NDArray | None = None
+) -> tuple[list[str], NDArray]:
+    """The names, and the `[row, feature]` values. Given `ends`, only their windows' are right."""
     columns = {name: table.frame[name].to_numpy() for name in input_columns(table)}
     # Indicators are near 1 in size; a user's own columns may need all 64 bits to keep their ranks.
-    has_own = view.features.kind != "indicators" or table.extras or view.keeps_columns
+    has_own = view.features.kind == "columns" or table.extras or view.keeps_columns
     dtype = np.float64 if has_own else np.float32
     values = None
     for rows in symbol_slices(table.frame):
@@ -60,7 +68,23 @@ def build_features(table: Table, view: View) -> tuple[list[str], NDArray]:
             values = np.empty((len(table.frame), len(features)), dtype)
         values[rows] = np.array(list(features.values()), dtype).T
     assert values is not None
+    if view.features.within_date != "none":
+        _normalise_within_dates(values, table.frame, view, ends)
     return list(features), values
+
+
+def _normalise_within_dates(
+    values: NDArray, frame: pd.DataFrame, view: View, ends: NDArray | None
+) -> None:
+    time = frame["timestamp"].to_numpy()
+    for own in symbol_slices(frame):
+        values[own][: warm_up(view.features, view.keeps_columns)] = np.nan
+    rows = np.flatnonzero(time >= (time if ends is None else time[ends - view.window + 1]).min())
+    sections = CrossSections(time[rows])
+    by_rank = view.features.within_date == "rank"
+    normalised = sections.standardised_ranks if by_rank else sections.standardised
+    for column in values.T:
+        column[rows] = normalised(column[rows])
 
 
 def denoised_target(table: Table, view: View) -> NDArray:
@@ -80,6 +104,8 @@ def _symbol_features(raw: dict[str, NDArray], table: Table, view: View) -> dict[
     extras = {f"column {name}": columns.pop(name) for name in table.extras}
     if view.features.kind == "indicators":
         return indicators(columns) | extras
+    if view.features.kind == "variances":
+        return variance_features(columns) | extras
     level = columns[table.target]
     if not table.is_bars:
         return {"level": level, "change": np.diff(level, prepend=np.nan)} | extras

@@ -85,8 +85,8 @@ def _checked(config: Config) -> Config:
         split_starts(split, counts_steps=False)
     if split.validation_share + split.test_share >= 1:
         raise InputError("split.validation_share and split.test_share leave nothing to train on.")
-    if config.data.kind == "series" and config.features.kind == "indicators":
-        raise InputError("indicators need prices: for a series, set features.kind=columns.")
+    if config.data.kind == "series" and (kind := config.features.kind) != "columns":
+        raise InputError(f"{kind} need prices: for a series, set features.kind=columns.")
     if config.wavelet.name not in pywt.wavelist(kind="discrete"):
         raise InputError(
             f"bad value for wavelet.name: {config.wavelet.name!r} is not in PyWavelets."

@@ -17,10 +17,12 @@ from smartnoise_jax.core.dependence import label_overlap
 from smartnoise_jax.core.scaling import Affine, fit_affine
 from smartnoise_jax.core.splits import evenly_spaced, sample_at_most
 from smartnoise_jax.core.windows import gather_windows, gathered, rows_in_windows
+from smartnoise_jax.data.table import Table
 from smartnoise_jax.data.walk import Walk
 from smartnoise_jax.experiment.config import Tune
-from smartnoise_jax.experiment.dataset import Dataset, Fold
+from smartnoise_jax.experiment.dataset import Dataset
 from smartnoise_jax.experiment.features import View
+from smartnoise_jax.experiment.folds import Fold
 from smartnoise_jax.tasks import Task
 from smartnoise_jax.tasks.yardstick import Yardstick
 from smartnoise_jax.training.recipe import most_gathered
@@ -38,6 +40,22 @@ class Transforms(NamedTuple):
     offset: Offset | None
 
 
+class Scene(NamedTuple):
+    """Windows to forecast, with all that a baseline may look at."""
+
+    task: Task
+    table: Table
+    walk: Walk
+    view: View
+    yardstick: Yardstick
+    rows: NDArray  # each window's last in the table
+    windows: Sample
+
+    def in_units(self, forecasts: NDArray) -> NDArray:
+        """From the data's units to a network's."""
+        return self.yardstick.targets(self.walk, self.rows, forecasts)
+
+
 @dataclasses.dataclass(frozen=True)
 class FoldInputs:
     """One fold's windows in one view of the features. All samples share their scaled rows."""
@@ -50,7 +68,7 @@ class FoldInputs:
     yardstick: Yardstick
     windows: Sample
     ends: NDArray  # each window's last row in the table
-    # Numbers in `windows`: "train", "stopping", "scored", "test", and a few of that, "shown".
+    # Numbers in `windows`: "train", "tuning", "stopping", "scored", "test", and "shown" of that.
     places: dict[str, NDArray]
 
     @property
@@ -64,6 +82,16 @@ class FoldInputs:
 
     def __getitem__(self, part: str) -> Sample:
         return self.windows.part(self.places[part])
+
+    def parts(self) -> tuple[Sample, Sample, Sample | None]:
+        """What a model is tuned on and by; and in an update, what it is then fitted on."""
+        is_update = self.fold.train is not self.fold.tuning
+        return self["tuning"], self["stopping"], self["train"] if is_update else None
+
+    def scene(self, places: NDArray) -> Scene:
+        data, windows = self.dataset, self.windows.part(places)
+        known = self.task, data.table, data.walk, self.view, self.yardstick
+        return Scene(*known, self.ends[places], windows)
 
     def in_table(self, kept: NDArray) -> NDArray:
         """What the task keeps of the scored windows, as the prediction table holds it."""
@@ -108,6 +136,8 @@ class FoldInputs:
         if not self.task.rebuilds:
             known = self.yardstick.random_walk(self.dataset.walk, rows)
             unexplained = self.windows.target[places] - known
+        if self.task.is_variance:
+            unexplained = np.log(self.windows.target[places])
         return find_terms(self._windows_at(places), unexplained, dates=self.dataset.dates[rows])
 
     @functools.cached_property
@@ -115,7 +145,7 @@ class FoldInputs:
         walk, dates, stopping = self.dataset.walk, self.dataset.dates, self.fold.stopping
         assert self.task.family
         return fit_offset(
-            self["train"],
+            self["tuning"],
             self["stopping"],
             self.terms,
             self.task.family,
@@ -129,14 +159,15 @@ class FoldInputs:
 def fold_inputs(
     dataset: Dataset, fold: Fold, yardstick: Yardstick, features: NDArray, view: View, tune: Tune
 ) -> FoldInputs:
-    parts = {"train": fold.train, "stopping": fold.stopping, "scored": fold.scored_rows}
+    parts = {"train": fold.train, "tuning": fold.tuning, "stopping": fold.stopping}
+    parts["scored"] = fold.scored_rows
     ends, test = np.unique(np.concatenate(list(parts.values()))), fold.scored["test"]
     parts |= {"test": test, "shown": evenly_spaced(test, _SHOWN_WINDOWS)}
     fitted_on = sample_at_most(rows_in_windows(fold.train, view.window), _MOST_FITTED_ROWS)
     scaler = _fit_scaler(features[fitted_on], view.features.scaler, yardstick.units)
     transforms = Transforms(scaler, yardstick, None)
     windows = sample_of(dataset.task, dataset.walk, ends, features, transforms, view.window)
-    windows = windows._replace(target=yardstick.targets(dataset.walk, ends, dataset.target[ends]))
+    windows = windows._replace(target=yardstick.targets(dataset.walk, ends, dataset.learned[ends]))
     places = {name: np.searchsorted(ends, rows) for name, rows in parts.items()}
     return FoldInputs(dataset, fold, view, tune, scaler, yardstick, windows, ends, places)
 

@@ -1,6 +1,6 @@
 """Takes the config apart into jobs: an arm's settings that share data and one compilation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -43,6 +43,12 @@ class Job(NamedTuple):
 
 def task_of(config: Config) -> tasks.Task:
     return tasks.task_named(config.label.kind, "label.kind")
+
+
+def jobs_by_arm(
+    arms: Mapping[str, Arm], config: Config, given: Collection[str] = ()
+) -> dict[str, list[Job]]:
+    return {name: jobs_of(name, arm, config, name in given) for name, arm in arms.items()}
 
 
 def jobs_of(name: str, arm: Arm, config: Config, is_given: bool = False) -> list[Job]:

@@ -11,15 +11,18 @@ from numpy.typing import NDArray
 
 from smartnoise_jax.data.bars import steps_within_symbols
 from smartnoise_jax.data.clock import bar_length, duration
+from smartnoise_jax.data.cross_section import are_alone
 from smartnoise_jax.data.futures import set_futures_aside
 from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.read import read_table
 from smartnoise_jax.data.table import Table
 from smartnoise_jax.data.walk import Walk
 from smartnoise_jax.errors import InputError
-from smartnoise_jax.experiment.dataset import WINDOW_SPANS_GAP, Rules, walk_of
+from smartnoise_jax.experiment.dataset import FEW_SYMBOLS, WINDOW_SPANS_GAP, untradable
 from smartnoise_jax.experiment.features import symbol_slices
+from smartnoise_jax.experiment.rules import Rules
 from smartnoise_jax.experiment.store.saved_run import Run
+from smartnoise_jax.experiment.store.schema import DataEntry
 from smartnoise_jax.wording import counted
 
 _OTHER_LENGTH = 1.9  # bars so many times longer or shorter are of another kind
@@ -46,45 +49,66 @@ def read_like_training(run: Run, source: str | Path | pd.DataFrame, options: Rea
     return dataclasses.replace(table, frame=frame, extras=extras)
 
 
-def walk_like_training(run: Run, table: Table, rules: Rules) -> Walk:
-    """The new data's walk, with its symbols numbered as the run's were."""
-    walk, trained = walk_of(table, rules), run.results["data"]["symbols"]
-    names = table.frame["symbol"].cat.categories
+def walk_like_training(walk: Walk, table: Table, data: DataEntry, format_version: int) -> Walk:
+    """The new data's walk, with its symbols numbered and its seasons begun as those of `data`."""
+    names, trained = table.frame["symbol"].cat.categories, data["symbols"]
     # With no column of symbols, a lone one is named after its file.
     if len(names) > 1 or len(trained) > 1 or "symbol" in table.columns.values():
         walk = walk._replace(symbol=pd.Index(trained).get_indexer(names)[walk.symbol])
-    if run.results["format_version"] == 1:  # its rules counted rows, and held no value
-        walk = walk._replace(held=walk.level, tick=np.arange(len(walk.tick)))
-    return walk
+    if format_version == 1:  # its rules counted rows, and held no value
+        return walk._replace(held=walk.level, tick=np.arange(len(walk.tick)))
+    time, ages = table.frame["timestamp"].to_numpy().view(np.int64), np.zeros(len(walk.tick))
+    for rows in symbol_slices(table.frame):
+        if (symbol := walk.symbol[rows.start]) >= 0:
+            clock, bar = data["clocks"][symbol], 1e6 * data["bar_seconds"]
+            ages[rows] = _first_age(time[rows], walk.tick[rows], clock, bar)
+    return walk._replace(first_age=ages)
 
 
-def rows_to_forecast(run: Run, table: Table, walk: Walk, rules: Rules) -> tuple[NDArray, Table]:
-    """The rows whose windows are like those of training, and the table, which counts the rest."""
+def _first_age(time: NDArray, tick: NDArray, clock: list[int], bar: float) -> float:
+    """The ticks from a symbol's first row in the run to its first here; NaN if nothing shows it."""
+    first, last, ticks = clock
+    if time[0] == first:
+        return 0
+    if time[at := min(int(np.searchsorted(time, last)), len(time) - 1)] == last:
+        return ticks - (tick[at] - tick[0])
+    never_closes = abs(last - first - ticks * bar) < bar / 2
+    return round((time[0] - first) / bar) if never_closes else np.nan
+
+
+def check_bars(run: Run, table: Table) -> None:
+    trained = _bar_length(run)
+    if _differs(own := bar_length(steps_within_symbols(table.frame)), trained):
+        raise InputError(
+            f"the run was trained on bars of {_in_words(trained, table)}, and this data has bars "
+            f"of {_in_words(own, table)}."
+        )
+
+
+def rows_to_forecast(
+    run: Run, table: Table, walk: Walk, rules: Rules, only: pd.Timestamp | None
+) -> tuple[NDArray, Table]:
+    """The rows whose windows are like those of training, and the table, which counts the rest.
+
+    With `only`, no other date is looked at.
+    """
+    check_bars(run, table)
     frame, needed, trained = table.frame, rules.history, _bar_length(run)
     time, window = frame["timestamp"].to_numpy(), rules.window
-
-    def length(span: pd.Timedelta) -> str:
-        return (
-            counted(round(span.total_seconds()), "step") if table.counts_steps else duration(span)
-        )
-
-    if _differs(own := bar_length(steps_within_symbols(frame)), trained):
-        raise InputError(
-            f"the run was trained on bars of {length(trained)}, and this data has bars of "
-            f"{length(own)}."
-        )
+    names, known = frame["symbol"].cat.categories, set(run.results["data"]["symbols"])
     if (longest := frame["symbol"].value_counts().max()) < needed:
         raise InputError(
             f"too little history: a forecast needs {needed} rows of a symbol, not {longest}."
         )
     everything, notes = np.arange(len(frame)), []
     usable = everything - walk.first_row >= needed - 1
-    for rows in symbol_slices(frame):
-        symbol, is_new = frame["symbol"].iloc[rows.start], walk.symbol[rows.start] < 0
+    if only:
+        usable &= time == only.to_datetime64()
+    for symbol, rows in zip(names, symbol_slices(frame), strict=True):
         if rows.stop - rows.start < needed:
             notes.append(f"No forecast for {symbol}: it has fewer than {needed} rows.")
-        elif is_new and _differs(own := bar_length(np.diff(time[rows])), trained):
-            notes.append(f"No forecast for {symbol}: it has bars of {length(own)}.")
+        elif symbol not in known and _differs(own := bar_length(np.diff(time[rows])), trained):
+            notes.append(f"No forecast for {symbol}: it has bars of {_in_words(own, table)}.")
             usable[rows] = False
     reasons = {} if walk.grid else {f"no value of {table.target}": np.isnan(walk.level)}
     reasons[WINDOW_SPANS_GAP] = walk.spans_gap(everything, window)
@@ -93,6 +117,17 @@ def rows_to_forecast(run: Run, table: Table, walk: Walk, rules: Rules) -> tuple[
             is_known = frame[name].notna().to_numpy()
             stale = [_is_stale(is_known[rows], window) for rows in symbol_slices(frame)]
             reasons[f"the last value of {name} is stale"] = np.concatenate(stale)
+    if rules.task.within_date:  # a symbol outside the run's universe must not top its ranking
+        turnover = rules.features.min_turnover
+        parts = [untradable(table, rows, walk, turnover) for rows in symbol_slices(frame)]
+        reasons |= {why: np.concatenate([own[why] for own in parts]) for why in parts[0]}
+    if rules.compares_symbols:
+        reasons[FEW_SYMBOLS] = are_alone(usable & ~np.any(list(reasons.values()), axis=0), time)
+        if len(names) < len(known) / 2:
+            notes.append(
+                f"Symbols are compared with one another, and this data has {len(names):,} where "
+                f"the run had {len(known):,}."
+            )
     left_out = {}
     for reason, applies in reasons.items():
         if count := int((usable & applies).sum()):
@@ -126,6 +161,10 @@ def _bar_length(run: Run) -> pd.Timedelta:
     steps = windows.drop_duplicates(["symbol", "timestamp"]).groupby("symbol")["timestamp"].diff()
     steps = steps.dropna().abs()
     return steps.min() if data["windows"]["train"]["sampled"] else bar_length(steps.to_numpy())
+
+
+def _in_words(bar: pd.Timedelta, table: Table) -> str:
+    return counted(round(bar.total_seconds()), "step") if table.counts_steps else duration(bar)
 
 
 def _differs(length: pd.Timedelta, trained: pd.Timedelta) -> bool:

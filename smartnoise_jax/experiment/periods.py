@@ -47,6 +47,11 @@ def as_text(time: pd.Timestamp, counts_steps: bool) -> str:
     return str(as_steps(time.ceil("s").to_datetime64())) if counts_steps else time.isoformat()
 
 
+def day_of(text: str) -> str:
+    """Of a time from `as_text`."""
+    return text.partition("T")[0]
+
+
 def split_starts(split: Split, counts_steps: bool) -> list[pd.Timestamp | None]:
     """The start of validation, that of the test, and its end, where they are given."""
     keys = ("validation", "test", "end")
@@ -82,6 +87,15 @@ def fold_periods(split: Split, dates: NDArray, counts_steps: bool = False) -> li
     memory, first = pd.DateOffset(months=split.train_months), pd.Timestamp(dates[0])
     trains = [start - memory if split.train_months else first for start in validations]
     return list(map(Period, trains, validations, tests, [*tests[1:], end]))
+
+
+def last_period(
+    split: Split, first: pd.Timestamp, last: pd.Timestamp, stretch: pd.Timedelta
+) -> Period:
+    """An update's: it can forecast from the `last` date on which a label became known."""
+    validation, memory = last - stretch, pd.DateOffset(months=split.train_months)
+    train = validation - memory if split.train_months else first
+    return Period(train, validation, last, last + pd.Timedelta(microseconds=1))
 
 
 def _starts_by_share(

@@ -1,53 +1,45 @@
-"""Forecasts of new data from a finished run."""
+"""Forecasts of new data from a finished run and its updates."""
 
 import dataclasses
 import math
 from pathlib import Path
 
-import flax.errors
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from smartnoise_jax.core.devices import share
-from smartnoise_jax.core.seeds import take
 from smartnoise_jax.data.clock import coming_times
 from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.summary import remarks
 from smartnoise_jax.data.table import Table
 from smartnoise_jax.data.walk import Walk
 from smartnoise_jax.errors import InputError
-from smartnoise_jax.experiment.features import build_features
-from smartnoise_jax.experiment.inputs import offsets, sample_of
+from smartnoise_jax.experiment.dataset import walk_of
+from smartnoise_jax.experiment.fits import Fit, Served, fits_of, served_by
 from smartnoise_jax.experiment.jobs import Job
-from smartnoise_jax.experiment.new_data import (
-    read_like_training,
-    rows_to_forecast,
-    walk_like_training,
-)
-from smartnoise_jax.experiment.periods import split_date
+from smartnoise_jax.experiment.new_data import read_like_training, rows_to_forecast
+from smartnoise_jax.experiment.periods import as_text, day_of
 from smartnoise_jax.experiment.runner import rules_of
-from smartnoise_jax.experiment.store import checkpoint
+from smartnoise_jax.experiment.serving import Server
 from smartnoise_jax.experiment.store.saved_run import Run
-from smartnoise_jax.experiment.store.transforms import restore_fold
-from smartnoise_jax.experiment.store.weights import trained_arrays
+from smartnoise_jax.experiment.store.updates import updates_of
 from smartnoise_jax.experiment.untrained import untrained_sentences
-from smartnoise_jax.training.examples import Examples, subset
+from smartnoise_jax.wording import counted, listing
 
-_NO_SEASON = "too little history to find last season's value"
+_NO_HISTORY = "too little history to find last season's value or an earlier one"
 _MOST_PATH_VALUES = 10_000_000
 
 
 def default_arm(run: Run) -> str:
-    """The honest network arm with the lowest validation loss."""
+    """The honest network that did best on validation; or without one, the best baseline."""
+    metric = run.task.deciding
     losses = {
-        name: arm["validation"][run.results["loss"]]
+        name: (not arm["is_network"], metric.sign * score)
         for name, arm in run.results["arms"].items()
-        if arm["is_network"] and not arm["leaky"]
+        if not arm["leaky"] and (score := arm["validation"][metric.name]) is not None
     }
-    losses = {name: loss for name, loss in losses.items() if loss is not None}
     if not losses:
-        raise InputError("the run has no trained network without a leak to forecast with.")
+        raise InputError("the run has no trained arm without a leak to forecast with.")
     return min(losses, key=losses.__getitem__)
 
 
@@ -57,13 +49,15 @@ def forecast_table(
     options: ReadOptions,
     jobs: list[Job],
     origins: int | None,
+    latest: bool,
 ) -> pd.DataFrame:
     """The seeds' mean forecast and spread, from each symbol's latest `origins` rows (0: all)."""
     name, task, outputs = jobs[0].name, run.task, tuple(run.results["data"]["outputs"])
     rules = rules_of(run.config, max(job.view.window for job in jobs))
     table = read_like_training(run, source, options)
-    walk = walk_like_training(run, table, rules)
-    rows, table = rows_to_forecast(run, table, walk, rules)
+    walk = walk_of(table, rules)
+    last = table.frame["timestamp"].max() if latest else None
+    rows, table = rows_to_forecast(run, table, walk, rules, last)
     if origins := int(task.has_paths) if origins is None else origins:
         rows = pd.Series(rows).groupby(walk.first_row[rows]).tail(origins).to_numpy()
     if task.has_paths and len(rows) * math.prod(outputs) > _MOST_PATH_VALUES:
@@ -71,71 +65,27 @@ def forecast_table(
             f"{len(rows):,} paths have {len(rows) * math.prod(outputs):,} values, and the limit is "
             f"{_MOST_PATH_VALUES:,}; ask for fewer origins."
         )
-    fold_of_row = _folds_for(run, table.frame.iloc[rows])
-    settings = np.array(run.arm(name)["chosen"])
+    fits = fits_of(run, jobs, updates_of(run))
+    served = served_by(fits, table.frame.iloc[rows])
     forecast, spread = np.empty((2, len(rows), *outputs))
-    for job in jobs:
-        folds = [fold for fold in np.unique(fold_of_row) if settings[fold] in job.settings]
-        model = _Model(run, job, table, walk) if folds else None
-        for fold in folds:
-            assert model
-            at = fold_of_row == fold
-            seeds = model.forecast(rows[at], fold, settings[fold])
-            forecast[at], spread[at] = seeds.mean(axis=0), seeds.std(axis=0, ddof=len(seeds) > 1)
+    for piece in Server(run, table, walk, rows).pieces(fits, rows, served):
+        seeds, at = piece.forecasts(), piece.places
+        forecast[at], spread[at] = seeds.mean(axis=0), seeds.std(axis=0, ddof=len(seeds) > 1)
     is_known = ~np.isnan(forecast.reshape(len(rows), -1)).all(axis=1)
     if not is_known.any():
-        raise InputError(f"no row can be forecast: {_NO_SEASON}.")
+        raise InputError(f"no row can be forecast: {_NO_HISTORY}.")
     if lost := int((~is_known).sum()):
-        table = dataclasses.replace(table, left_out=table.left_out | {_NO_SEASON: lost})
+        table = dataclasses.replace(table, left_out=table.left_out | {_NO_HISTORY: lost})
     result = _layout(table, walk, rows[is_known], dict(zip(task.axes, outputs, strict=True)))
     result["forecast"], result["spread"] = forecast[is_known].ravel(), spread[is_known].ravel()
     notes = [*untrained_sentences({name: run.arm(name)}), *remarks(table)]
     if result["forecast"].hasnans:
         notes.append("A column that was constant or empty in training has no forecast.")
         result = result.dropna(subset="forecast", ignore_index=True)
-    result.attrs["remarks"] = notes + _stale_origins(table, walk, rows) if origins else notes
+    notes += _stale_origins(table, walk, rows) if origins else []
+    notes += _missing_at_the_end(table, last) if last else []
+    result.attrs["remarks"] = notes + _about_fits(fits, served.where(is_known))
     return result
-
-
-class _Model:
-    """One job's saved weights and transforms, and its view of the new data."""
-
-    def __init__(self, run: Run, job: Job, table: Table, walk: Walk) -> None:
-        self.job, self.saved, self.walk = job, trained_arrays(run, job), walk
-        self.folds, self.task = len(run.results["data"]["folds"]), run.task
-        self.features = build_features(table, job.view)[1]
-        recipe = job.recipe(self.features.shape[1], tuple(run.results["data"]["outputs"]))
-        trained = run.arm(job.name).get("model_sample")
-        if trained and not job.number and not recipe.model.gives(trained, recipe.seen):
-            raise self._other_model()
-        finish = self.task.kept if self.task.rebuilds else lambda expected, _: expected
-        self.mapper = recipe.forecaster(finish)
-
-    def forecast(self, rows: NDArray, fold: int, setting: int) -> NDArray:
-        """`[seed, row, ...]`, without the seeds that diverged. NaN if history is lacking."""
-        job = self.job
-        everyone = np.arange(job.seeds * len(job.settings) * self.folds)
-        place = list(job.settings).index(setting)
-        members = everyone.reshape(-1, len(job.settings), self.folds)[:, place, fold]
-        members = members[~self.saved["state.diverged"][members]]
-        if not len(members):
-            raise InputError(f"every seed of {job.name} diverged; choose another arm.")
-        fitted = restore_fold(self.saved, fold, self.task)
-        sample = sample_of(self.task, self.walk, rows, self.features, fitted, job.view.window)
-        every = subset([np.arange(len(rows))])
-        examples = Examples(*sample[:2], None, offsets(fitted, sample), every, {}, every)
-        weights = take(checkpoint.best_weights(self.saved), members)
-        try:
-            expected = self.mapper((weights, np.zeros(len(members), np.int32)), share(examples))
-        except (flax.errors.ScopeParamNotFoundError, flax.errors.ScopeParamShapeError):
-            raise self._other_model() from None
-        forecasts = fitted.yardstick.to_forecast(self.walk, rows, expected)
-        if fitted.offset:
-            forecasts[:, fitted.yardstick.lacks_history(self.walk, rows)] = np.nan
-        return forecasts
-
-    def _other_model(self) -> InputError:
-        return InputError(f"the model given for {self.job.name} is not the one that was trained.")
 
 
 def _layout(table: Table, walk: Walk, rows: NDArray, axes: dict[str, int]) -> pd.DataFrame:
@@ -166,23 +116,37 @@ def _stale_origins(table: Table, walk: Walk, rows: NDArray) -> list[str]:
     ]
 
 
-def _folds_for(run: Run, windows: pd.DataFrame) -> NDArray:
-    """Each row's fold: the latest one whose test period had begun, or else the first."""
-    data = run.results["data"]
-    folds = pd.DataFrame(data["folds"])
-    by_symbol = folds.groupby("symbol").indices
-    # With one model, the name that the new data goes by does not matter.
-    groups = (
-        windows.groupby("symbol").indices
-        if len(by_symbol) > 1
-        else {next(iter(by_symbol)): np.arange(len(windows))}
-    )
-    tests = pd.DatetimeIndex([split_date(text, "", data["counts_steps"]) for text in folds["test"]])
-    fold_of_row = np.empty(len(windows), int)
-    for symbol, at in groups.items():
-        if symbol not in by_symbol:
-            raise InputError(f"the run has one model a symbol, and none for {symbol!r}.")
-        starts = tests[by_symbol[symbol]].to_numpy()
-        latest = np.searchsorted(starts, windows["timestamp"].to_numpy()[at], side="right") - 1
-        fold_of_row[at] = by_symbol[symbol][np.maximum(latest, 0)]
-    return fold_of_row
+def _missing_at_the_end(table: Table, last: pd.Timestamp) -> list[str]:
+    ends = table.frame.groupby("symbol")["timestamp"].max()
+    if not (names := list(ends.index[ends < last])):
+        return []
+    return [f"No row at {_when(as_text(last, table.counts_steps))}: {listing(names, 10)}."]
+
+
+def _about_fits(fits: list[Fit], served: Served) -> list[str]:
+    """When the training behind the latest forecasts ended, and which forecasts it had seen."""
+    fit = fits[served.fit.max()]
+    folds = [
+        fit.data["folds"][own] for own in np.unique(served.fold[served.fit == served.fit.max()])
+    ]
+    fold = max(folds, key=lambda own: (len(own["test"]), own["test"]))
+    if fit.is_update:
+        found = [
+            f"The latest fit used is an update, whose training ended at {_when(fold['test'])}."
+        ]
+    else:
+        found = [
+            f"The latest fit used is the run's own: its training ended at "
+            f"{_when(fold['validation'])}, and its validation at {_when(fold['test'])}. "
+            "`update` refits on newer data."
+        ]
+    if count := int(served.is_in_sample.sum()):
+        found.append(
+            f"In-sample: {counted(count, 'row')} from before the first test period, as no fit "
+            "could have been made by then."
+        )
+    return found
+
+
+def _when(text: str) -> str:
+    return day_of(text) if text.endswith("T00:00:00") else text

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from smartnoise_jax.evaluation.verdict.pairs import Pair
 from smartnoise_jax.experiment.arms import Arm, Network
+from smartnoise_jax.experiment.scores import fold_sizes
 from smartnoise_jax.experiment.store.schema import ArmEntry
+from smartnoise_jax.tasks import Task
 
 MODEL, NOISE = "model", "noise"
 # The default noise, alone and with its offset; then our other two; then any other.
@@ -17,15 +19,16 @@ _NOISES = ("redraw", "protected", "carried", "paper")
 
 
 def early_losses(
-    entries: Mapping[str, ArmEntry], windows: pd.DataFrame, loss: str
+    entries: Mapping[str, ArmEntry], windows: pd.DataFrame, task: Task
 ) -> dict[str, float]:
     """Each sound arm's validation loss before the first test date, the lowest first.
 
     A later fold's validation period is an earlier one's test, so it has no say.
     """
-    sizes, found = _early_sizes(windows), {}
+    sizes, found = _early_sizes(windows, task), {}
     for name, entry in entries.items():
-        losses = np.array(entry["scores"]["stopped"]["validation"][loss], float)
+        scores = np.array(entry["scores"]["stopped"]["validation"][task.deciding.name], float)
+        losses = task.deciding.sign * scores
         own = np.ma.masked_invalid(losses[entry["chosen"], np.arange(len(sizes))])[sizes > 0]
         if own.count() and not entry["leaky"]:
             found[name] = float(np.ma.average(own.mean(axis=1), weights=sizes[sizes > 0]))
@@ -33,14 +36,14 @@ def early_losses(
 
 
 def primary_questions(
-    arms: Mapping[str, Arm], entries: Mapping[str, ArmEntry], windows: pd.DataFrame, loss: str
+    arms: Mapping[str, Arm], entries: Mapping[str, ArmEntry], windows: pd.DataFrame, task: Task
 ) -> dict[str, Pair]:
     """`MODEL`: the best network against the best baseline. `NOISE`: a noise against none."""
-    ranked = early_losses(entries, windows, loss)
+    ranked = early_losses(entries, windows, task)
     networks = {name: arm for name in ranked if isinstance(arm := arms[name], Network)}
     baselines = [name for name in ranked if name not in networks]
     questions = {MODEL: (next(iter(networks)), baselines[0])} if networks and baselines else {}
-    is_settled = bool(_early_sizes(windows).all())
+    is_settled = bool(_early_sizes(windows, task).all())
 
     def offsets(name: str) -> set[bool]:
         """Whether it has the offset; both if that varies, or follows from a test date."""
@@ -65,11 +68,12 @@ def primary_questions(
     return questions
 
 
-def _early_sizes(windows: pd.DataFrame) -> NDArray:
-    """Each fold's validation windows; 0 if any of their labels is from after a test date."""
+def _early_sizes(windows: pd.DataFrame, task: Task) -> NDArray:
+    """Each fold's validation scores; 0 if any of their labels is from after a test date."""
     first_test = windows["timestamp"][windows["split"] == "test"].min()
-    folds = windows[windows["split"] == "validation"].groupby("fold")["label_timestamp"]
-    sizes = folds.size().where(folds.max() <= max(first_test, folds.max().min()), 0)
+    validation = windows[windows["split"] == "validation"]
+    known = validation.groupby("fold")["label_timestamp"].max()
+    sizes = fold_sizes(task, validation).where(known <= max(first_test, known.min()), 0)
     return sizes.reindex(range(windows["fold"].max() + 1), fill_value=0).to_numpy()
 
 

@@ -1,6 +1,7 @@
 """Gathers a finished run's jobs into results.json and the tables beside it."""
 
 import dataclasses
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,11 +12,12 @@ from numpy.typing import NDArray
 from smartnoise_jax.data.atomic import replacing
 from smartnoise_jax.evaluation.verdict import default_pairs
 from smartnoise_jax.evaluation.verdict.pairs import Pair
-from smartnoise_jax.experiment import config
 from smartnoise_jax.experiment.arms import Network
+from smartnoise_jax.experiment.config import Config
 from smartnoise_jax.experiment.description import Origin, describe_data, describe_windows
+from smartnoise_jax.experiment.factors import factor_summaries
 from smartnoise_jax.experiment.jobs import Job
-from smartnoise_jax.experiment.judging import judge, trade
+from smartnoise_jax.experiment.judging import judge
 from smartnoise_jax.experiment.noise_sample import noise_sample
 from smartnoise_jax.experiment.paths import (
     PATHS,
@@ -24,7 +26,6 @@ from smartnoise_jax.experiment.paths import (
     tested_rows,
     unscored_columns,
 )
-from smartnoise_jax.experiment.periods import TEST_TIES
 from smartnoise_jax.experiment.questions import MODEL, primary_questions
 from smartnoise_jax.experiment.runner import Runner
 from smartnoise_jax.experiment.scores import AXES, chosen_forecasts, score_arm
@@ -33,6 +34,7 @@ from smartnoise_jax.experiment.store.checkpoint import Checkpoint
 from smartnoise_jax.experiment.store.migrations import FORMAT_VERSION
 from smartnoise_jax.experiment.store.predictions import WEIGHTS, ArmForecasts
 from smartnoise_jax.experiment.store.schema import ArmEntry, Results
+from smartnoise_jax.experiment.trading import TRADED, trade_arms
 from smartnoise_jax.experiment.untrained import (
     untrained_clause,
     untrained_folds,
@@ -60,10 +62,10 @@ class _Arm(NamedTuple):
         return np.ma.masked_invalid(own)
 
 
-def gather_results(runner: Runner, folder: Path, origin: Origin, terms: config.Backtest) -> Results:
+def gather_results(runner: Runner, folder: Path, origin: Origin, config: Config) -> Results:
     """Writes the tables, and returns the content of results.json."""
     dataset, task, first = runner.dataset, runner.dataset.task, runner.jobs[0]
-    windows = describe_windows(dataset, runner.yardsticks, origin.futures, terms.fill)
+    windows = describe_windows(dataset, runner.yardsticks, origin.futures, config.backtest.fill)
     arms = {name: _load_arm(runner, folder, own, windows) for name, own in runner.by_arm.items()}
     predictions.write_table(folder, windows, {name: arm.forecasts for name, arm in arms.items()})
     curves = {name: _curves(arm.forecasts) for name, arm in arms.items() if arm.entry["is_network"]}
@@ -77,15 +79,20 @@ def gather_results(runner: Runner, folder: Path, origin: Origin, terms: config.B
     entries = {name: arm.entry for name, arm in arms.items()}
     _write_noise_sample(runner, folder, entries)
     kinds = {job.name: job.arm for job in runner.jobs}
-    questions = primary_questions(kinds, entries, windows, task.deciding.name)
+    questions = primary_questions(kinds, entries, windows, task)
     data = describe_data(dataset, origin, runner.feature_names, runner.outputs)
     data["notes"][:0] = unscored_columns(dataset.table, runner.yardsticks)
     if task.has_paths:
         data["units"] = [own.units.width for own in runner.yardsticks if own.units]
-    backtests = {}
-    if not data["windows"]["test"]["sampled"]:  # sampled dates are no calendar to trade on
-        backtests = _backtests(runner, arms, windows, terms)
-    _write(folder / files.EQUITY, _by_arm({name: own[1] for name, own in backtests.items()}))
+
+    def seeds_of(rows: NDArray) -> Callable[[str], NDArray]:
+        return lambda name: arms[name].chosen(0, windows["fold"].to_numpy(), rows)
+
+    traded, tested = (np.flatnonzero(windows["split"].isin(own)) for own in (TRADED, ["test"]))
+    backtests, equity = trade_arms(
+        task, config, data, entries, windows.iloc[traded], seeds_of(traded)
+    )
+    _write(folder / files.EQUITY, equity)
     return Results(
         format_version=FORMAT_VERSION,
         task=task.name,
@@ -99,7 +106,8 @@ def gather_results(runner: Runner, folder: Path, origin: Origin, terms: config.B
         questions=questions,
         verdict=_verdict(runner, arms, windows, "stopped", questions),
         verdict_last=_verdict(runner, arms, windows, "last", {}),
-        backtest={name: own[0] for name, own in backtests.items()},
+        backtest=backtests,
+        factors=factor_summaries(dataset, arms, seeds_of(tested), config.backtest.quantiles),
     )
 
 
@@ -170,21 +178,6 @@ def _verdict(
         headline = found.headline + untrained_clause(entries)
         found = dataclasses.replace(found, headline=headline, notes=notes)
     return dataclasses.asdict(found)
-
-
-def _backtests(
-    runner: Runner, arms: dict[str, _Arm], windows: pd.DataFrame, terms: config.Backtest
-) -> dict[str, tuple[dict[str, dict[str, Any]], pd.DataFrame]]:
-    rows = np.flatnonzero(windows["split"].isin(["test", TEST_TIES]))
-    if "fill_return" not in windows or windows["fill_return"].iloc[rows].isna().all():
-        return {}
-    tried, found = sum(len(arm.entry["settings"]) for arm in arms.values()), {}
-    task, by_symbol = runner.dataset.task, bool(runner.dataset.folds[0].symbol)
-    for name, arm in arms.items():
-        seeds = arm.chosen(0, windows["fold"].to_numpy(), rows)
-        if len(seeds := seeds[~np.isnan(seeds).any(axis=1)]):
-            found[name] = trade(task, terms, by_symbol, windows.iloc[rows], seeds, tried)
-    return found
 
 
 def _curves(forecasts: ArmForecasts) -> pd.DataFrame:

@@ -3,13 +3,14 @@
 import functools
 import math
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from smartnoise_jax.core.hosts import from_every_host, from_primary, is_primary
@@ -17,16 +18,17 @@ from smartnoise_jax.core.seeds import take
 from smartnoise_jax.core.windows import gathered
 from smartnoise_jax.data.table import Table
 from smartnoise_jax.experiment.agreement import agree_on_data
-from smartnoise_jax.experiment.arms import Arm, Network
+from smartnoise_jax.experiment.arms import Network
 from smartnoise_jax.experiment.audits import audit_columns, audit_features
-from smartnoise_jax.experiment.baseline_arms import Baseline, Forecaster
+from smartnoise_jax.experiment.baseline_arms import Baseline
 from smartnoise_jax.experiment.config import Config
-from smartnoise_jax.experiment.dataset import Rules, build_dataset
+from smartnoise_jax.experiment.dataset import build_dataset
 from smartnoise_jax.experiment.features import View, build_features
-from smartnoise_jax.experiment.inputs import FoldInputs, fold_inputs
-from smartnoise_jax.experiment.jobs import Job, jobs_of, task_of
+from smartnoise_jax.experiment.inputs import FoldInputs, Scene, fold_inputs
+from smartnoise_jax.experiment.jobs import Job, task_of
 from smartnoise_jax.experiment.networks import NetworkJob
 from smartnoise_jax.experiment.paths import glance, path_facts
+from smartnoise_jax.experiment.rules import Rules
 from smartnoise_jax.experiment.store.checkpoint import Arrays, Checkpoint, restore
 from smartnoise_jax.experiment.store.schema import Hardware
 from smartnoise_jax.interrupts import saving
@@ -51,20 +53,23 @@ class _Sizing(NamedTuple):
 class Runner:
     """Making one checks, before anything is written, that the run can be done.
 
-    `given` names the arms that the user made. Nothing below this class sees the whole config.
+    `last_stretch` makes it an update: see `Rules`. Nothing below this class sees the whole config.
     """
 
     def __init__(
-        self, config: Config, table: Table, arms: Mapping[str, Arm], given: Collection[str] = ()
+        self,
+        config: Config,
+        table: Table,
+        by_arm: Mapping[str, list[Job]],
+        last_stretch: pd.Timedelta | None = None,
     ) -> None:
         agree_on_data(table)
         self._tune, self._evaluate = config.tune, config.evaluate
-        self.by_arm = {
-            name: jobs_of(name, arm, config, name in given) for name, arm in arms.items()
-        }
+        self.by_arm = by_arm
         self.jobs = [job for jobs in self.by_arm.values() for job in jobs]
         longest, label = max(job.view.window for job in self.jobs), config.label
-        self.dataset = dataset = build_dataset(table, rules_of(config, longest))
+        self.rules = rules_of(config, longest)._replace(last_stretch=last_stretch)
+        self.dataset = dataset = build_dataset(table, self.rules)
         views = {(job.view.denoising, job.view.wavelet): job.view for job in self.jobs}
         self.audits: dict[str, str] = {
             view.denoising: audit_features(table, view) for view in views.values()
@@ -76,7 +81,7 @@ class Runner:
         )
         self.yardsticks = [
             dataset.task.yardstick.fit(
-                Fitting(*known, fold.train, fold.stopping, longest, *options)
+                Fitting(*known, fold.tuning, fold.stopping, longest, *options)
             )
             for fold in dataset.folds
         ]
@@ -104,6 +109,10 @@ class Runner:
         own = [[device_name(), sizing.precision] for sizing in self._sizings.values()]
         used = {tuple(pair) for pairs in from_every_host(own) for pair in pairs}
         return [Hardware(device=device, precision=precision) for device, precision in sorted(used)]
+
+    def repair(self, folder: Path) -> None:
+        for job in self.jobs:
+            Checkpoint(folder, job.name, job.number).repair(isinstance(job.arm, Network))
 
     def run(self, folder: Path, progress: Progress, checkpoint_seconds: float) -> None:
         costs = np.array([_cost(job) for job in self.jobs], float)
@@ -149,15 +158,18 @@ class Runner:
         assert isinstance(job.arm, Baseline)
         if checkpoint.results():
             return
-        task, by_fold = self.dataset.task, []
+        task, by_fold, stored = self.dataset.task, [], []
         for fold in self.inputs(job.view):
-            models = [job.arm.fit(fold, numbers[STRENGTH]) for numbers in job.numbers]
+            fitted = [job.arm.fit(fold, numbers[STRENGTH]) for numbers in job.numbers]
+            models = [functools.partial(job.arm.forecast, own) for own in fitted]
             kept = np.stack([_in_chunks(fold, own, task.kept, "scored") for own in models])
             found = {"forecasts": fold.in_table(kept)[None, :, None]}
             if task.has_paths:
                 glances = np.stack([_in_chunks(fold, own, glance, "shown") for own in models])
                 found |= path_facts(glances[None])
             by_fold.append(found)
+            stored.append({"fold": fold.transforms(False), "model": fitted})
+        checkpoint.save_models(stored)
         checkpoint.save_results(_joined(by_fold))
 
     def _train_networks(
@@ -246,17 +258,18 @@ def _cost(job: Job) -> float:
 
 
 def _in_chunks(
-    fold: FoldInputs, forecast: Forecaster, finish: Callable[..., Any], part: str
+    fold: FoldInputs, forecast: Callable[[Scene], NDArray], finish: Callable[..., Any], part: str
 ) -> NDArray:
     """`finish(expected, target)` of a baseline, which cannot hold all paths at once."""
     places = fold.places[part]
     if not fold.task.keeps_scores:
-        return finish(forecast(places), None)
+        return finish(forecast(fold.scene(places)), None)
     cells = fold.view.window * fold.windows.rows.shape[1] + math.prod(fold.outputs)
     size, finish = max(_CELLS_AT_ONCE // cells, 1), jax.jit(finish)
     chunks = np.split(places, range(size, len(places), size))
+    scenes = map(fold.scene, chunks)
     return np.concatenate(
-        [np.asarray(finish(forecast(at), gathered(fold.windows.target[at]))) for at in chunks]
+        [np.asarray(finish(forecast(own), gathered(own.windows.target))) for own in scenes]
     )
 
 

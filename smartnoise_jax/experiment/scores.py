@@ -22,7 +22,7 @@ def score_arm(
     """The arm's scores in results.json. A seed that diverged is NaN, and in no mean."""
     scores, sizes = _all_scores(task, windows, forecasts)
     # Each fold chooses for itself: a later fold's validation period is an earlier one's test.
-    losses = mean_losses(scores["stopped"]["validation"][task.deciding.name])
+    losses = mean_losses(task.deciding.sign * scores["stopped"]["validation"][task.deciding.name])
     chosen = (
         losses.argmin(axis=0)
         if caution is None
@@ -63,30 +63,31 @@ def chosen_forecasts(by_setting: list[NDArray] | dict[int, NDArray], setting: ND
     return forecasts
 
 
+def fold_sizes(task: Task, windows: pd.DataFrame) -> pd.Series:
+    """How many scores each fold has among these windows of one split."""
+    dates = windows.groupby("fold")["timestamp"]
+    return dates.nunique() if task.deciding.by_date else dates.size()
+
+
 def _all_scores(
     task: Task, windows: pd.DataFrame, forecasts: ArmForecasts
 ) -> tuple[dict[str, Any], dict[str, NDArray]]:
-    """scores[weights][split][metric][setting, fold, seed], and each split's windows by fold."""
-    truth, names = truth_of(windows), list(windows["split"].cat.categories)
-    truth = truth._replace(target=truth.target.astype(forecasts.by_setting[0].dtype))
-    part = windows["fold"].to_numpy() * len(names) + windows["split"].cat.codes.to_numpy()
-    sizes = np.bincount(part, minlength=(windows["fold"].max() + 1) * len(names))
-    starts = (np.cumsum(sizes) - sizes)[sizes > 0]  # each part's rows are together
+    """scores[weights][split][metric][setting, fold, seed], and each split's `fold_sizes`."""
     seeds, kinds = forecasts.by_setting[0].shape[:2]
-    means: dict[str, NDArray] = {}
-    for setting, seed, weights in np.ndindex(len(forecasts.by_setting), seeds, kinds):
-        own = task.scores(forecasts.by_setting[setting][seed, weights], truth)
-        for metric, values in own.items():
-            shape = (kinds, len(forecasts.by_setting), len(sizes), seeds)
-            table = means.setdefault(metric, np.full(shape, np.nan))
-            totals = np.add.reduceat(values, starts, dtype=np.float64)
-            table[weights, setting, sizes > 0, seed] = totals / sizes[sizes > 0]
-    places = {split: slice(names.index(split), None, len(names)) for split in SPLITS}
-    scores = {
-        WEIGHTS[weights]: {
-            split: {metric: table[weights, :, place] for metric, table in means.items()}
-            for split, place in places.items()
-        }
-        for weights in range(kinds)
+    shape = len(forecasts.by_setting), windows["fold"].max() + 1, seeds
+    scores: dict[str, Any] = {
+        weights: {split: {} for split in SPLITS} for weights in WEIGHTS[:kinds]
     }
-    return scores, {split: sizes[place] for split, place in places.items()}
+    sizes = {split: np.zeros(shape[1]) for split in SPLITS}
+    for (fold, split), at in windows.groupby(["fold", "split"]).indices.items():
+        if split not in SPLITS:
+            continue
+        truth = truth_of(windows.iloc[rows := slice(at[0], at[-1] + 1)])  # they are together
+        truth = truth._replace(target=truth.target.astype(forecasts.by_setting[0].dtype))
+        for setting, seed, weights in np.ndindex(shape[0], seeds, kinds):
+            found = task.scores(forecasts.by_setting[setting][seed, weights, rows], truth)
+            for metric, values in found.items():
+                table = scores[WEIGHTS[weights]][split].setdefault(metric, np.full(shape, np.nan))
+                table[setting, fold, seed] = values.mean(dtype=np.float64)
+                sizes[split][fold] = len(values)
+    return scores, sizes

@@ -100,7 +100,7 @@ def judge_with_run(table: Forecasts, asked: Asked, run: Run) -> Comparison:
     metric = _metric_of(task, theirs, asked, notes)
     forecasts = theirs | {name: run.forecasts(name)[:, at] for name in entries}
     early = pd.concat([run.windows("validation"), windows])
-    leaders = list(early_losses(entries, early, run.results["loss"]))[:1]
+    leaders = list(early_losses(entries, early, task))[:1]
     tried = {name: len(entry["settings"]) for name, entry in entries.items()}
     against_leader = [(name, leader) for name in theirs for leader in leaders]
     verdict = judge(

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from smartnoise_jax.experiment.store.files import CURVES
 from smartnoise_jax.experiment.store.saved_run import Run
 from smartnoise_jax.report.chart import Chart, panels
-from smartnoise_jax.report.labels import loss_label
+from smartnoise_jax.report.labels import curve_label
 from smartnoise_jax.report.looks import GREY, Look
 
 _SPLITS: dict[str, Any] = {"train": "--", "validation": "-", "test": ":"}
@@ -60,7 +60,7 @@ def curve_charts(run: Run, looks: Mapping[str, Look]) -> Iterator[Chart]:
             panel.fill_between(losses.index, *band, color=colour, alpha=0.18, linewidth=0)
     figure.legend(keys.values(), keys, loc="outside upper center", ncols=3)
     figure.supxlabel("epoch", size="medium")
-    figure.supylabel(loss_label(run), size="medium")
+    figure.supylabel(curve_label(run), size="medium")
     caption = (
         "Lines are means over seeds at the chosen setting, and bands reach from the lowest seed "
         "to the highest. A seed that has stopped keeps its last value. Where validation rises "

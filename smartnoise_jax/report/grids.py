@@ -10,7 +10,7 @@ from smartnoise_jax.data.export import printable
 from smartnoise_jax.experiment.store.saved_run import Run
 from smartnoise_jax.report.chart import Chart, line_panels, panels
 from smartnoise_jax.report.curves import by_seed, read_curves
-from smartnoise_jax.report.labels import loss_label, setting_label
+from smartnoise_jax.report.labels import curve_label, loss_label, setting_label
 from smartnoise_jax.report.looks import Look, coloured
 from smartnoise_jax.report.settings import scores_by_setting
 
@@ -20,6 +20,7 @@ _MOST_ROWS, _MOST_COLUMNS, _MOST_CURVES = 24, 8, 12
 def grid_charts(run: Run, looks: Mapping[str, Look]) -> Iterator[Chart]:
     if not run.config.grid or (scores := scores_by_setting(run)).empty:
         return
+    scores["validation loss"] *= run.task.deciding.sign
     for name, own in scores.groupby("arm", sort=False):
         values = pd.DataFrame(list(own["setting"]), own.index, dtype=object).astype(str)
         values = values.loc[:, values.nunique() > 1].map(printable)
@@ -45,7 +46,7 @@ def _heat_map(run: Run, name: str, arm: str, losses: pd.Series, values: pd.DataF
         if np.isfinite(loss):
             ink = "white" if np.asarray(image.norm(loss)) > 0.45 else "black"
             weight = "bold" if loss == losses.min() else "normal"
-            text = f"{loss:#.{digits}g}"
+            text = f"{run.task.deciding.sign * loss:#.{digits}g}"
             axes.text(column, row, text, ha="center", va="center", c=ink, weight=weight, size=8)
     axes.set_xticks(range(shown.shape[1]), shown.columns)
     axes.set_yticks(range(len(shown)), shown.index)
@@ -55,8 +56,8 @@ def _heat_map(run: Run, name: str, arm: str, losses: pd.Series, values: pd.DataF
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     caption = (
-        f"Validation {loss_label(run)} of each setting. Lighter is lower and better, and the "
-        "lowest is bold. A blank was not tried, or diverged."
+        f"Validation {loss_label(run)} of each setting. Lighter is better, and the "
+        "best is bold. A blank was not tried, or diverged."
     )
     if shown.shape != full.shape:
         caption += " Only the best rows and columns are shown."
@@ -77,7 +78,7 @@ def _convergence(
         lines[label] = by_seed(own, "validation").mean(axis=1)
     looks = coloured({label: Look(label) for label in lines}).values()
     figure = line_panels(
-        dict(zip(looks, lines.values(), strict=True)), "epoch", f"validation {loss_label(run)}"
+        dict(zip(looks, lines.values(), strict=True)), "epoch", f"validation {curve_label(run)}"
     )
     figure.axes[0].xaxis.set_major_locator(MaxNLocator(6, integer=True))
     figure.suptitle(arm, size="medium")

@@ -89,6 +89,7 @@ class Judged:
         reference = self.reference()
         own = [d for d in self.verdict.differences if d.decides and reference in (d.arm, d.against)]
         base = self.verdict.scores.get(reference, {}).get(self.metric.name, 0.0)
+        base = 0.0 if self.metric.has_sign else base
         return [(d if d.against == reference else _turned(d)).in_per_cent_of(base) for d in own]
 
 

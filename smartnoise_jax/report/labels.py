@@ -15,9 +15,14 @@ _BASELINES = {
     "majority": ("Training average", "Always forecasts the mean label of the training period."),
     "no_skill": ("No-skill rule", "What persistence, seasons and averages give, with no model."),
     "glm": ("Linear model", "A penalised linear or logistic regression on the window."),
-    "ridge": ("Ridge regression", "A penalised linear regression on each column's own past."),
+    "ridge": ("Ridge regression", "A penalised linear regression on the window."),
     "random_forest": ("Random forest", "An average of many decision trees."),
     "boosted_trees": ("Boosted trees", "Decision trees that correct one another in turn."),
+    "reversal": ("Reversal", "Ranks the recent losers highest."),
+    "momentum": ("Momentum", "Ranks the winners of the last months highest."),
+    "ewma": ("EWMA", "A fading average of squared returns."),
+    "har": ("HAR", "A regression on the variance of the last day, week and months."),
+    "garch": ("GARCH", "A variance that follows shocks and returns to its usual level."),
     "wavelet_rule": ("Wavelet rule", "Forecasts the smoothed value, with no model."),
     "wavelet_rule_leaky": ("Wavelet rule", "Forecasts the smoothed value, with no model."),
 }
@@ -102,6 +107,15 @@ def metric_label(metric: str) -> str:
 
 def loss_label(run: Run) -> str:
     return metric_label(run.results["loss"])
+
+
+def loss_word(run: Run) -> str:
+    return "score" if run.task.deciding.higher_is_better else "loss"
+
+
+def curve_label(run: Run) -> str:
+    """Networks minimise a loss, also where a gain decides."""
+    return "loss" if run.task.deciding.higher_is_better else loss_label(run)
 
 
 def short_name(name: object) -> str:

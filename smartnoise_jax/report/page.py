@@ -5,14 +5,17 @@ from pathlib import Path
 
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.experiment.store.saved_run import Run, load_run
+from smartnoise_jax.experiment.trading import report_folder
 from smartnoise_jax.report import sentences, tables
 from smartnoise_jax.report.curves import curve_charts
 from smartnoise_jax.report.document import write_document
-from smartnoise_jax.report.forecasts import equity_charts, forecast_charts
+from smartnoise_jax.report.factors import factor_charts
+from smartnoise_jax.report.forecasts import forecast_charts
 from smartnoise_jax.report.forest import forest_charts, verdict_charts
 from smartnoise_jax.report.grids import grid_charts
 from smartnoise_jax.report.noise import noise_charts
 from smartnoise_jax.report.paths import path_charts
+from smartnoise_jax.report.trading import equity_charts
 
 
 def write_report(run: Run) -> Path:
@@ -30,6 +33,7 @@ def write_report(run: Run) -> Path:
         "curves": curve_charts(run, looks),
         "grid": grid_charts(run, looks),
         "forecasts": chain(path_charts(run, looks), forecast_charts(run, looks)),
+        "factors": factor_charts(run, looks),
         "equity": equity_charts(run, looks),
         "noise": noise_charts(run, looks),
     }
@@ -40,7 +44,7 @@ def write_report(run: Run) -> Path:
         "notes": sentences.method_notes(run),
     }
     return write_document(
-        run.folder,
+        report_folder(run),
         "run.html",
         found,
         charts,

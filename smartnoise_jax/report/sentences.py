@@ -7,9 +7,11 @@ from typing import Any
 import msgspec
 
 from smartnoise_jax.evaluation.verdict import Verdict
+from smartnoise_jax.experiment.periods import day_of
 from smartnoise_jax.experiment.questions import MODEL, NOISE
 from smartnoise_jax.experiment.store.saved_run import Run
 from smartnoise_jax.experiment.store.schema import VerdictKey
+from smartnoise_jax.experiment.trading import Repriced
 from smartnoise_jax.experiment.untrained import untrained_sentences
 from smartnoise_jax.report.judged import Judged
 from smartnoise_jax.report.labels import looks_of, setting_label
@@ -53,6 +55,10 @@ def cautions(run: Run, label: Callable[[str], str] = str) -> list[str]:
         found.append(
             f"Leaky on purpose: {listing(leaky)}. A leaky arm sees the future, so nobody could "
             "have had its scores or returns."
+        )
+    if isinstance(run, Repriced):
+        found.append(
+            "The backtest is repriced. Terms picked after seeing the test period flatter it."
         )
     found += untrained_sentences(arms)
     for name, arm in arms.items():
@@ -146,7 +152,7 @@ def subject(run: Run) -> str:
 def outline(run: Run) -> str:
     """The run in one line."""
     data = run.results["data"]
-    first, last = (time.partition("T")[0] for time in data["span"])
+    first, last = map(day_of, data["span"])
     used = [f"{own['device']} in {own['precision']}" for own in run.results.get("hardware", [])]
     first = f"steps {first}" if data["counts_steps"] else first
     sizes = [counted(run.results["seeds"], "seed"), counted(len(data["folds"]), "fold")]

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from smartnoise_jax.experiment.periods import SPLITS
+from smartnoise_jax.experiment.scores import fold_sizes
 from smartnoise_jax.experiment.store.saved_run import Run
 
 
@@ -14,11 +16,8 @@ def scores_by_setting(run: Run) -> pd.DataFrame:
     arms = {name: arm for name, arm in run.results["arms"].items() if len(arm["settings"]) > 1}
     if not arms:
         return pd.DataFrame()
-    folds, loss = len(run.results["data"]["folds"]), run.results["loss"]
-    sizes = {
-        split: np.bincount(run.windows(split)["fold"], minlength=folds)
-        for split in ("train", "validation", "test")
-    }
+    loss = run.results["loss"]
+    sizes = {split: fold_sizes(run.task, run.windows(split)).to_numpy() for split in SPLITS}
     frames = []
     for name, arm in arms.items():
         stopped, count = arm["scores"]["stopped"], len(arm["settings"])
@@ -33,7 +32,7 @@ def scores_by_setting(run: Run) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True)
 
 
-def _mean(scores: list, fold_sizes: NDArray) -> NDArray:
+def _mean(scores: list, sizes: NDArray) -> NDArray:
     """[setting, fold, seed] -> [setting], over windows and then over the seeds that held."""
     finite = np.ma.masked_invalid(np.array(scores, float))
-    return np.ma.average(finite, axis=1, weights=fold_sizes).mean(axis=1).filled(np.nan)
+    return np.ma.average(finite, axis=1, weights=sizes).mean(axis=1).filled(np.nan)

@@ -67,6 +67,15 @@ class Table:
         return self.frame.groupby("arm").head(count) if "arm" in self.frame else self.frame
 
 
+def by_arm_table(
+    name: str, title: str, caption: str, rows: Mapping[str, Mapping[str, Any]], spec: str
+) -> Table | None:
+    """Numbers of one format, by arm and heading; None without any."""
+    frame = pd.DataFrame(list(rows.values()), list(rows), dtype=float)
+    formats = dict.fromkeys(frame, spec)
+    return Table(name, title, caption, frame.reset_index(names="arm"), formats) if rows else None
+
+
 def score_format(scores: pd.Series) -> str:
     typical = scores.dropna().abs().median() if scores.any() else 1.0
     return ".4f" if 0.01 <= typical < 100 else ",.1f" if 100 <= typical < 1e6 else ".2e"

@@ -12,31 +12,18 @@ from smartnoise_jax.experiment.config import flatten
 from smartnoise_jax.experiment.store.saved_run import Run
 from smartnoise_jax.experiment.store.schema import ArmEntry
 from smartnoise_jax.experiment.untrained import learned, untrained_folds
-from smartnoise_jax.report.labels import arm_name, loss_label, metric_label, setting_label
-from smartnoise_jax.report.sentences import fill_rule, judged_run
+from smartnoise_jax.report import factors, trading
+from smartnoise_jax.report.labels import (
+    arm_name,
+    loss_label,
+    loss_word,
+    metric_label,
+    setting_label,
+)
+from smartnoise_jax.report.sentences import judged_run
 from smartnoise_jax.report.settings import scores_by_setting
 from smartnoise_jax.report.table import Table, score_format
 from smartnoise_jax.report.verdict_tables import differences_table, ranking_table
-
-# Each maps a key of the backtest's summary to its column's heading and format.
-_PRICE_SCORES = {
-    "mape": ("MAPE", ".2%"),
-    "r": ("R", ".4f"),
-    "theil_u": ("Theil U1", ".4f"),
-    "annual_return": ("return a year", "+.1%"),
-    "hold_annual_return": ("buy and hold", "+.1%"),
-    "sharpe": ("Sharpe", "+.2f"),
-}
-_TRADING = {
-    "total_return": ("total return", "+.1%"),
-    **{key: _PRICE_SCORES[key] for key in ("annual_return", "hold_annual_return", "sharpe")},
-    "sharpe_low": ("Sharpe low", "+.2f"),
-    "sharpe_high": ("Sharpe high", "+.2f"),
-    "deflated_sharpe": ("deflated Sharpe", ".2f"),
-    "max_drawdown": ("drawdown", ".1%"),
-    "turnover": ("turnover", ",.1f"),
-    "break_even_cost": ("break-even cost", ".3%"),
-}
 
 
 def all_tables(run: Run) -> dict[str, Table]:
@@ -49,9 +36,14 @@ def all_tables(run: Run) -> dict[str, Table]:
         differences_table(judged, "differences", name),
         differences_table(last, "differences_last", name) if last_epoch_table(run) else None,
         settings_table(run),
-        prices_table(run),
-        backtest_table(run),
-        symbols_table(run),
+        factors.factor_table(run),
+        factors.horizon_table(run),
+        factors.quantile_table(run),
+        trading.prices_table(run),
+        trading.backtest_table(run),
+        trading.cost_table(run),
+        trading.delay_table(run),
+        trading.symbols_table(run),
         variants_table(run),
         windows_table(run),
         folds_table(run),
@@ -62,10 +54,11 @@ def all_tables(run: Run) -> dict[str, Table]:
 
 
 def arms_table(run: Run) -> Table:
+    word, better = loss_word(run), "higher" if run.task.deciding.higher_is_better else "lower"
     caption = (
-        f"Loss is {loss_label(run)}; lower is better. Means over seeds, at the epoch and setting "
-        "that validation chose. ± is the standard deviation over seeds, and the gap is test loss "
-        "less train loss."
+        f"{word.capitalize()} is {loss_label(run)}; {better} is better. Means over seeds, at the "
+        "epoch and setting that validation chose. ± is the standard deviation over seeds, and the "
+        f"gap is test {word} less train {word}."
     )
     arms = run.results["arms"]
     if any(arm["is_network"] for arm in arms.values()):
@@ -87,7 +80,8 @@ def settings_table(run: Run) -> Table | None:
     if (scores := scores_by_setting(run)).empty:
         return None
     by_arm = scores.groupby("arm", sort=False)
-    frame = pd.concat(own.sort_values("validation loss", kind="stable") for _, own in by_arm)
+    order: Any = {"ascending": not run.task.deciding.higher_is_better, "kind": "stable"}
+    frame = pd.concat(own.sort_values("validation loss", **order) for _, own in by_arm)
     folds = len(run.results["data"]["folds"])
     frame["arm"] = [arm_name(run, name) for name in frame["arm"]]
     frame["setting"] = frame["setting"].map(setting_label)
@@ -96,35 +90,7 @@ def settings_table(run: Run) -> Table | None:
     caption = "Each arm's settings, best on validation first. The test columns chose nothing."
     if folds > 1:
         caption += " Each fold chooses for itself."
-    return Table("settings", "Settings", caption, frame, _score_formats(frame))
-
-
-def prices_table(run: Run) -> Table | None:
-    if not run.task.is_level:
-        return None
-    caption = (
-        "MAPE, R and Theil's U1 (0 is perfect, 1 the worst) compare price levels, so "
-        "tomorrow-equals-today scores well on them: read each against no_skill. Returns are the "
-        f"seed ensemble's, {_terms_of_trade(run)}."
-    )
-    return _trading_table(run, "prices", "Price scores and returns", caption, _PRICE_SCORES)
-
-
-def backtest_table(run: Run) -> Table | None:
-    own = run.config.backtest
-    caption = (
-        f"The seed ensemble trades {own.rule.replace('_', '/')} in the test period, "
-        f"{_terms_of_trade(run)}. Low and high bound the Sharpe ratio at 95%. Deflated Sharpe "
-        "is the confidence that it beats the luckiest of the settings tried. Turnover is in books "
-        "a year. At the break-even cost, the gain over buy and hold is gone."
-    )
-    return _trading_table(run, "backtest", "Backtest", caption, _TRADING)
-
-
-def symbols_table(run: Run) -> Table | None:
-    caption = "Each symbol has its own models, and is traded alone."
-    columns = _PRICE_SCORES | {"max_drawdown": _TRADING["max_drawdown"]}
-    return _trading_table(run, "symbols", "By symbol", caption, columns, by_symbol=True)
+    return _in_its_word(run, Table("settings", "Settings", caption, frame, _score_formats(frame)))
 
 
 def variants_table(run: Run) -> Table | None:
@@ -176,10 +142,6 @@ def config_table(run: Run) -> Table:
     return Table("config", "Config", "Every key, with the defaults filled in.", frame, {})
 
 
-def _terms_of_trade(run: Run) -> str:
-    return f"paying {100 * run.config.backtest.cost:g}% a side and filled {fill_rule(run)}"
-
-
 def _learned_cell(arm: ArmEntry) -> str | None:
     if not arm["is_network"]:
         return None
@@ -201,7 +163,14 @@ def _scores_table(run: Run, arms: dict[str, Any], name: str, title: str, caption
     frame = pd.DataFrame(columns, dtype=float)
     frame["loss gap"] = frame["test loss"] - frame["train loss"]
     frame.insert(0, "arm", [arm_name(run, arm) for arm in arms])
-    return Table(name, title, caption, frame, _score_formats(frame))
+    return _in_its_word(run, Table(name, title, caption, frame, _score_formats(frame)))
+
+
+def _in_its_word(run: Run, table: Table) -> Table:
+    """A deciding metric that is a gain is headed as a score."""
+    names = {name: name.replace("loss", loss_word(run)) for name in (*table.frame, *table.formats)}
+    formats = {names[name]: spec for name, spec in table.formats.items()}
+    return dataclasses.replace(table, frame=table.frame.rename(columns=names), formats=formats)
 
 
 def _score_formats(frame: pd.DataFrame) -> dict[str, str]:
@@ -209,22 +178,3 @@ def _score_formats(frame: pd.DataFrame) -> dict[str, str]:
     scores = [name for name in frame if name.startswith(("train ", "validation ", "test ", "± "))]
     formats = {name: loss if name.endswith("loss") else ".4f" for name in scores}
     return formats | {"loss gap": f"+{loss}", "best epoch": "g"}
-
-
-def _trading_table(
-    run: Run,
-    name: str,
-    title: str,
-    caption: str,
-    columns: dict[str, tuple[str, str]],
-    by_symbol: bool = False,
-) -> Table | None:
-    rows = [
-        {"arm": arm_name(run, arm)}
-        | ({"symbol": group.removeprefix("symbol ")} if by_symbol else {})
-        | {heading: summary[key] for key, (heading, _) in columns.items() if key in summary}
-        for arm, groups in run.results["backtest"].items()
-        for group, summary in groups.items()
-        if group.startswith("symbol ") == by_symbol
-    ]
-    return Table(name, title, caption, pd.DataFrame(rows), dict(columns.values())) if rows else None

@@ -18,7 +18,7 @@ def ranking_table(judged: Judged, name: Callable[[str], str] = str) -> Table | N
     if not verdict.differences:
         return None
     gaps, rows = {own.arm: own for own in judged.against_reference()}, []
-    sign = -1 if metric.higher_is_better else 1
+    sign = metric.sign
     for arm in sorted(verdict.scores, key=lambda arm: sign * verdict.scores[arm][metric.name]):
         row: dict[str, object] = {"arm": name(arm)}
         row |= {metric_named(key).label: score for key, score in verdict.scores[arm].items()}

@@ -5,9 +5,11 @@ from smartnoise_jax.tasks.classes import CLASS
 from smartnoise_jax.tasks.direction import DIRECTION, TREND
 from smartnoise_jax.tasks.forecast import FORECAST
 from smartnoise_jax.tasks.metrics import Metric
+from smartnoise_jax.tasks.ranking import EXCESS, RANKING
 from smartnoise_jax.tasks.reconstruction import RECONSTRUCTION
 from smartnoise_jax.tasks.task import Task
 from smartnoise_jax.tasks.value import VALUE
+from smartnoise_jax.tasks.volatility import VOLATILITY
 
 TASKS: dict[str, Task] = {
     "trend": TREND,
@@ -16,6 +18,9 @@ TASKS: dict[str, Task] = {
     "class": CLASS,
     "forecast": FORECAST,
     "reconstruction": RECONSTRUCTION,
+    "ranking": RANKING,
+    "excess": EXCESS,
+    "volatility": VOLATILITY,
 }
 BUILT_IN = tuple(TASKS.values())  # before a user has added any
 

@@ -9,7 +9,7 @@ from flax import struct
 from numpy.typing import NDArray
 
 from smartnoise_jax.baselines.family import LOGISTIC
-from smartnoise_jax.baselines.transitions import fit_transitions
+from smartnoise_jax.baselines.transitions import Transitions, fit_transitions
 from smartnoise_jax.data.walk import Walk
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.tasks.metrics import Truth, accuracy, log_loss
@@ -33,6 +33,15 @@ class Shares(Yardstick):
             )
         rule = fit_transitions(walk, labels, train, validation, fitting.season, int(used[-1]) + 1)
         return cls(rule.chances[-1], rule=rule)
+
+    def rule_arrays(self) -> dict[str, Any]:
+        return self.rule._asdict() | {"facts": np.array(self.rule.facts)}
+
+    def with_rule(self, arrays: dict[str, Any]) -> "Shares":
+        return self.replace(rule=Transitions(**arrays))
+
+    def lacks_history(self, walk: Walk, rows: NDArray) -> NDArray:
+        return walk.lacks_phase(rows) & ("phase" in self.rule.facts)
 
     def targets(self, walk: Walk, rows: NDArray, labels: NDArray) -> NDArray:
         return np.equal.outer(labels, np.arange(len(self.typical))).astype(np.float32)

@@ -32,7 +32,7 @@ class Paths(Yardstick):
     """A column that does not vary in training has no unit: its width is infinite, and no score."""
 
     units: Affine = struct.field(default=Affine(0.0, 1.0))
-    # Networks do not need these, so they are not saved.
+    # Networks do not need these, so only `rule_arrays` saves them.
     rule: Seasonal = struct.field(pytree_node=False, default=Seasonal())
     usual: Any = struct.field(pytree_node=False, default=None)  # [symbol, phase, column]
     look_back: int = struct.field(pytree_node=False, default=1)
@@ -65,6 +65,17 @@ class Paths(Yardstick):
         )
         return own.replace(rule=rule, typical=np.zeros(rule.shares.shape[:2], np.float32))
 
+    def rule_arrays(self) -> dict[str, Any]:
+        return {"rule": self.rule._asdict(), "usual": self.usual, "look_back": self.look_back}
+
+    def with_rule(self, arrays: dict[str, Any]) -> "Paths":
+        rule = Seasonal(int(arrays["rule"]["season"]), arrays["rule"]["shares"])
+        return self.replace(rule=rule, usual=arrays["usual"], look_back=int(arrays["look_back"]))
+
+    def lacks_history(self, walk: Walk, rows: NDArray) -> NDArray:
+        is_lost = (walk.symbol[rows] < 0) | walk.lacks_phase(rows) & (self.usual.shape[1] > 1)
+        return is_lost & self.rule.needs_usual
+
     def targets(self, walk: Walk, rows: NDArray, labels: NDArray) -> WindowView:
         grid = _grid(walk)
         ends = grid.place[rows] + walk.horizon
@@ -82,7 +93,8 @@ class Paths(Yardstick):
         grid = _grid(walk)
         places = grid.place[rows, None] + np.arange(1 - self.look_back, 1)
         held, at = np.unique(places, return_inverse=True)
-        phase = (walk.age(rows)[:, None] + np.arange(1, walk.horizon + 1)) % self.usual.shape[1]
+        season = self.usual.shape[1]
+        phase = (walk.phase(rows, season)[:, None] + np.arange(1, walk.horizon + 1)) % season
         usual = self.usual[walk.symbol[rows, None], phase]
         return Known(np.nan_to_num(self._scaled(grid.held[held]))[at], usual)
 

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from smartnoise_jax.data.cross_section import CrossSections
+
 # A forest can say exactly 0 or 1; one such miss must not make the mean infinite.
 _SMALLEST_PROBABILITY = 1e-6
 
@@ -17,11 +19,12 @@ class Truth(NamedTuple):
     target: Any
     now: NDArray | None = None  # the value when the forecast was made
     scale: NDArray | float = 1.0  # what a value's error is divided by
+    sections: CrossSections | None = None  # the windows by date, if they have dates
 
 
 @dataclasses.dataclass(frozen=True)
 class Metric:
-    """A score of forecasts, as a mean over windows. A `Task` lists those that it has.
+    """A score of forecasts, as a mean over windows or dates. A `Task` lists those that it has.
 
     Attributes:
         name: Its key in results.json.
@@ -30,6 +33,9 @@ class Metric:
             `truth.target`, and `truth.now` holds the values at which the forecasts were made.
         higher_is_better: Whether it is a gain, not a loss.
         is_share: Whether it lies between 0 and 1.
+        has_sign: Whether it may be below 0, so that a gap in per cent would mean nothing.
+        by_date: `score` gives one number for each distinct date, in their order, and dates count
+            alike. `truth.sections` groups the windows.
 
     >>> miss = Metric("miss", "absolute error", lambda f, truth: np.abs(f - truth.target))
     >>> miss.score(np.array([1.0, 2.0]), Truth(np.array([1.5, 0.0]))).tolist()
@@ -41,6 +47,17 @@ class Metric:
     score: Callable[[Any, Truth], Any]
     higher_is_better: bool = False
     is_share: bool = False
+    has_sign: bool = False
+    by_date: bool = False
+
+    @property
+    def sign(self) -> int:
+        """The factor that makes it a loss."""
+        return -1 if self.higher_is_better else 1
+
+    def places(self, dates: NDArray) -> NDArray:
+        """For each score of windows with these dates, a window that stands for it."""
+        return np.unique(dates, return_index=True)[1] if self.by_date else np.arange(len(dates))
 
 
 def log_loss(given: Callable[[NDArray, Truth], NDArray]) -> Metric:

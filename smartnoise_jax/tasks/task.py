@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from smartnoise_jax.augment.augmentation import TargetKind
 from smartnoise_jax.baselines.family import Family
+from smartnoise_jax.data.cross_section import CrossSections
 from smartnoise_jax.data.labels import Levels
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.tasks.metrics import Metric, Truth
@@ -64,7 +65,7 @@ class Task:
     Attributes:
         name: As results.json gives it.
         loss: `(output, target) -> [batch]`, in JAX: what networks minimise.
-        metrics: The first one decides. It picks settings and gives the verdict, and is a loss.
+        metrics: The first one decides. It picks settings and gives the verdict.
         label: Gets one symbol's `.level` by row, with `.later()` for that level at the horizon,
             and returns each row's label; NaN where it has none.
         link: From a network's output to the target that it expects, in JAX.
@@ -98,6 +99,9 @@ class Task:
     hold_out: Callable[[NDArray, float], tuple[NDArray, NDArray]] = latest
 
     # On a table.
+    needs_prices: bool = False
+    # From the labels of all symbols to what is learned, if the task compares those of a date.
+    within_date: Callable[[CrossSections, NDArray], NDArray] | None = None
     averages: bool = False  # its label is of a moving average
     tie: float = np.nan  # the label of a window that is left out of the scores
     is_ordered: bool = True  # the target column has moves, which a null run can mirror
@@ -105,6 +109,7 @@ class Task:
     has_paths: bool = False  # the target is every step to the horizon, of every target column
     axes: tuple[str, ...] = ()  # of one window's forecast
     is_probability: bool = False
+    is_variance: bool = False  # labels are above 0, and only their ratios count
     is_level: bool = False  # a forecast is in the units of the target column
     signal: Callable[[NDArray, Truth], NDArray] | None = None  # above 0: go long
     subject: str = "Forecasting the {name} of {target}, {ahead} ahead"  # the report's title
@@ -112,8 +117,8 @@ class Task:
     untrained: Callable[[bool], str] = lambda is_relative: "that of the untrained network"
 
     def __post_init__(self) -> None:
-        if not self.metrics or self.metrics[0].higher_is_better:
-            raise InputError(f"the first metric of the task {self.name} decides, so it is a loss.")
+        if len({metric.by_date for metric in self.metrics}) != 1:
+            raise InputError(f"the task {self.name} needs metrics, all by window or all by date.")
 
     @property
     def deciding(self) -> Metric:
@@ -123,6 +128,8 @@ class Task:
         """What an augmentation is told. `continues`: the target is a path of the first features."""
         if self.is_probability:
             return "class" if self.axes else "direction"
+        if self.is_variance:
+            return "variance"
         return "reconstruction" if self.rebuilds else "forecast" if continues else "value"
 
     @property
@@ -148,7 +155,7 @@ class Task:
         return jnp.stack(scores, axis=1) if self.kept_parts else scores[0]
 
     def scores(self, kept: NDArray, truth: Truth) -> dict[str, NDArray]:
-        """Each metric's score for each window, the deciding one first."""
+        """Each metric's score for each window or date, the deciding one first."""
         if self.keeps_scores:
             parts = np.moveaxis(kept, -1, 0) if self.kept_parts else [kept]
             return {metric.name: part for metric, part in zip(self.metrics, parts, strict=True)}

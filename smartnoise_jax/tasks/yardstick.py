@@ -36,6 +36,13 @@ class Yardstick(struct.PyTreeNode):
     def fit(cls, fitting: Fitting) -> "Yardstick":
         return cls(fitting.labels[fitting.train].mean())
 
+    def rule_arrays(self) -> dict[str, Any]:
+        """What only `no_skill` needs, and so is in no saved field."""
+        return {}
+
+    def with_rule(self, arrays: dict[str, Any]) -> "Yardstick":
+        return self
+
     def targets(self, walk: Walk, rows: NDArray, labels: NDArray) -> Any:
         """`[row, ...]`: what networks are trained on. None stands for the window itself."""
         return labels

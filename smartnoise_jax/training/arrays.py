@@ -47,8 +47,10 @@ def prepare(task: Task, train: Any, validation: Any, continues: bool | None) -> 
     scaler = _fit_columns(x)
     if continues:
         units = Affine(*(part[: y.shape[2]] for part in scaler))
+    elif task.has_units:
+        units = _fit_columns(y)
     else:
-        units = _fit_columns(y) if task.has_units else Affine(0.0, 1.0)
+        units = Affine(0.0, float(y.mean()) if task.is_variance else 1.0)
     inputs = np.concatenate([standardised(own, scaler, fills=True) for own in (x, held_x)])
     targets = np.concatenate([standardised(own, units) for own in (y, held_y)])
     return Prepared(inputs, targets, len(x), scaler, units, continues, shape)

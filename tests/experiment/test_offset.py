@@ -10,6 +10,7 @@ from smartnoise_jax.core.windows import gather_windows
 from smartnoise_jax.data.synthetic import null_series
 from smartnoise_jax.experiment.baseline_arms import BASELINES
 from smartnoise_jax.experiment.config import Config
+from smartnoise_jax.experiment.jobs import jobs_by_arm
 from smartnoise_jax.experiment.runner import Runner
 
 RNG = np.random.default_rng(0)
@@ -23,7 +24,9 @@ SIGNALS = {
 
 
 def inputs_of(frame, config):
-    runner = Runner(config, sn.read_table(frame, config.data), {"glm": BASELINES["glm"]})
+    runner = Runner(
+        config, sn.read_table(frame, config.data), jobs_by_arm({"glm": BASELINES["glm"]}, config)
+    )
     return runner.inputs(runner.jobs[0].view)[0]
 
 

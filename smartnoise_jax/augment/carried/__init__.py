@@ -47,7 +47,8 @@ def fit_carried(
         y: `[example, ...]`. A path or a vector may have NaN, which stays.
         sd: The amplitude; at 0 nothing changes. It is a leaf: `carried._replace(sd=2.0)`.
         task: What `y` is: "forecast" for a path of the first features of `x`, "value", "direction",
-            "class" or "reconstruction". By default it is told from the numbers, as that page says.
+            "variance", "class" or "reconstruction". By default it is told from the numbers, as
+            that page says.
         dates: Each window's date. Give them for a panel, whose symbols may move together.
 
     Returns:
@@ -135,6 +136,8 @@ def _check_kind(x: NDArray, y: NDArray, kind: str) -> None:
         )
     if kind == "direction" and not (y[0].size == 1 and 0 <= y.min() <= y.max() <= 1):
         raise InputError("for a direction, y must be one number from 0 to 1 an example.")
+    if kind == "variance" and not (y[0].size == 1 and y.min() > 0):
+        raise InputError("for a variance, y must be one number above 0 an example.")
     is_numbered = y[0].size == 1 and np.isin(y, range(_MOST_CLASSES)).all()
     if kind == "class" and not (is_numbered or _is_one_hot(y)):
         raise InputError("for classes, y must be one-hot, or hold whole numbers from 0.")

@@ -1,4 +1,4 @@
-"""Carried noise for a value or a direction. The teacher is linear in cells and in a few terms."""
+"""Carried noise for one number or a few. The teacher is linear in cells and in some terms."""
 
 from typing import Any, NamedTuple
 
@@ -57,21 +57,30 @@ class CarriedValues(NamedTuple):
         x, y, mean = checked(x, self.windows), jnp.asarray(y), self.mean[None]
         noisy = mean + blended(x - mean, drawn(key, self.windows, len(x), self.count), self.sd)
         before, after = (self.expected(own).reshape(y.shape) for own in (x, noisy))
-        return like(x, noisy), like(y, self.valid(after + kept_share(self.sd) * (y - before)))
+        return like(x, noisy), like(y, self.moved(y, before, after))
 
     def expected(self, windows: Array) -> Array:
         return self.teacher(windows) if self.teacher else windows
 
-    def valid(self, targets: Array) -> Array:
-        return targets
+    def moved(self, y: Array, before: Array, after: Array) -> Array:
+        return after + kept_share(self.sd) * (y - before)
 
 
 class CarriedDirections(CarriedValues):
     def expected(self, windows: Array) -> Array:
         return jax.nn.sigmoid(super().expected(windows))
 
-    def valid(self, targets: Array) -> Array:
-        return targets.clip(0, 1)
+    def moved(self, y: Array, before: Array, after: Array) -> Array:
+        return super().moved(y, before, after).clip(0, 1)
+
+
+class CarriedVariances(CarriedValues):
+    def expected(self, windows: Array) -> Array:
+        return jnp.exp(super().expected(windows))
+
+    def moved(self, y: Array, before: Array, after: Array) -> Array:
+        # The error is a factor. Shrunk in logs it would lose its mean, which QLIKE asks for.
+        return after * (1 - kept_share(self.sd) + kept_share(self.sd) * y / before)
 
 
 allow_replace(CarriedValues)
@@ -80,25 +89,28 @@ allow_replace(CarriedValues)
 def fit_numbers(x: NDArray, y: NDArray, sd: Any, kind: str, dates: NDArray | None) -> CarriedValues:
     pool = evenly_spaced(x, pool_size(x[0].size)).astype(np.float32)
     mean = pool.mean(axis=0, dtype=float).astype(np.float32)
-    teacher = None if kind == "reconstruction" else _teacher(x, y, kind == "direction", dates)
-    carried = CarriedDirections if kind == "direction" else CarriedValues
+    teacher = None if kind == "reconstruction" else _teacher(x, y, kind, dates)
+    carried = {"direction": CarriedDirections, "variance": CarriedVariances}.get(
+        kind, CarriedValues
+    )
     return carried(sd, mean, pool - mean, len(pool), teacher)
 
 
-def _teacher(x: NDArray, y: NDArray, is_logit: bool, dates: NDArray | None) -> Teacher:
+def _teacher(x: NDArray, y: NDArray, kind: str, dates: NDArray | None) -> Teacher:
     x = x[:, -max(_MOST_SEEN_CELLS // x.shape[2], 1) :]
     used = evenly_spaced(np.arange(len(x)), _MOST_FITTED_CELLS // x[0].size)
     x, dates = x[used].astype(np.float64), None if dates is None else dates[used]
     y = np.ma.masked_invalid(y[used].astype(np.float64).reshape(len(x), -1))
     y = np.where(y.mask, y.mean(axis=0).filled(0), y.data)
+    y = np.log(y) if kind == "variance" else y
     centre, spread = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), np.inf)
     terms = find_terms((x - centre) / spread, y.mean(axis=1), dates=dates)
     teacher = Teacher(centre, spread, terms, None)
     design = np.hstack([*teacher.inputs(x), np.ones((len(x), 1))])
     order = np.arange(len(x)) if dates is None else np.argsort(dates, kind="stable")
     weights = _ridge(design, y, np.array_split(order, _BLOCKS), *x.shape[1:])
-    if is_logit:
-        slope, level = _logistic(design @ weights[:, 0], y[:, 0])
+    if calibrated := {"direction": _logistic, "variance": _log_of_mean}.get(kind):
+        slope, level = calibrated(design @ weights[:, 0], y[:, 0])
         weights *= slope
         weights[-1] += level
     teacher = teacher._replace(weights=weights)
@@ -137,3 +149,11 @@ def _logistic(score: NDArray, rose: NDArray) -> NDArray:
         curvature = (inputs.T * chance * (1 - chance)) @ inputs + 0.1 * np.eye(2)
         fit += np.linalg.solve(curvature, inputs.T @ (rose - chance) - 0.1 * (fit - (4, -2)))
     return fit
+
+
+def _log_of_mean(score: NDArray, logs: NDArray) -> NDArray:
+    """The slope and level with the least QLIKE. Least squares on logs gives too low a mean."""
+    slopes = np.linspace(0, 1.5, 31)
+    levels = np.log([np.exp(logs - slope * score).mean() for slope in slopes])
+    best = np.argmin(levels + slopes * score.mean())
+    return np.array([slopes[best], levels[best]])

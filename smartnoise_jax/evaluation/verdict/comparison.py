@@ -55,8 +55,9 @@ def compare(
         forecasts: arm -> `[seed, example, ...]`, or `[example, ...]` for an arm without seeds. A
             seed with any NaN or infinity has diverged, and is left out.
         target: `[example, ...]`. 0 or 1 for "direction", numbers for "value" and "forecast", and
-            0..K-1 for "class", whose forecasts have a last axis of probabilities. None if the
-            forecasts are each example's scores already.
+            0..K-1 for "class", whose forecasts have a last axis of probabilities. Coming returns
+            for "ranking", and variances for "volatility". None if the forecasts are each
+            example's scores already.
         dates: `[example]`, in any order. None if the examples are independent.
         task: A name in `TASKS`, or a `Task`. By default it is "direction", or the one that has
             `metric`.
@@ -88,8 +89,13 @@ def compare(
     _check_options(forecasts, overlap, chosen_on, level)
     primary, pairs = chosen_pairs(list(forecasts), primary, pairs, leaky)
     tried = _checked_settings(settings_tried, forecasts)
-    sampling, examples = _sampling(forecasts, target, dates, task, overlap)
-    scoring = scoring_of(task, metric, target, now, scale, examples)
+    if dates is None:
+        sampling: Sampling = _independent(forecasts, target, task, overlap)
+        scoring = scoring_of(task, metric, target, now, scale, sampling.count)
+    else:
+        ranks, distinct = rank_dates(dates)
+        scoring = scoring_of(task, metric, target, now, scale, len(ranks)).on_dates(ranks)
+        sampling = Dated(np.arange(len(distinct)) if scoring.by_date else ranks, overlap)
     arms = {name: ScoredArm(name, own, scoring, sampling) for name, own in forecasts.items()}
     metrics, deciding = {own.name: own for own in scoring.metrics}, scoring.metrics[0]
 
@@ -119,7 +125,7 @@ def compare(
         for name, arm in arms.items()
         if arm.finite
     }
-    sign = -1 if deciding.higher_is_better else 1
+    sign = deciding.sign
     fair = sorted(scores.keys() - set(leaky), key=lambda n: (sign * scores[n][deciding.name], n))
     all_pairs = [
         contrast
@@ -164,17 +170,12 @@ def compare(
     )
 
 
-def _sampling(
+def _independent(
     forecasts: Mapping[str, ArrayLike],
     target: ArrayLike | None,
-    dates: ArrayLike | None,
     task: str | Task | None,
     overlap: int,
-) -> tuple[Sampling, int]:
-    """With the number of examples."""
-    if dates is not None:
-        ranks, _ = rank_dates(dates)
-        return Dated(ranks, overlap), len(ranks)
+) -> Independent:
     if overlap > 1:
         raise InputError("overlap needs dates. For examples in time order, give np.arange(n).")
     if target is not None:
@@ -184,7 +185,7 @@ def _sampling(
         sizes = sizes[:-1] if task and task_named(task).kept_parts else sizes
     if not sizes or not sizes[-1]:
         raise InputError("There must be at least one example.")
-    return Independent(sizes[-1]), sizes[-1]
+    return Independent(sizes[-1])
 
 
 def _judge(contrast: Contrast, metric: Metric, kind: str, level: float, dates: int) -> Difference:
@@ -208,7 +209,7 @@ def _judge(contrast: Contrast, metric: Metric, kind: str, level: float, dates: i
         primary=kind == "primary",
         seeds_needed=seeds_needed,
         dates_needed=dates_needed,
-    ).in_per_cent_of(contrast.second.mean)
+    ).in_per_cent_of(0.0 if metric.has_sign else contrast.second.mean)
 
 
 def _about(count: int, factor: float) -> int | None:

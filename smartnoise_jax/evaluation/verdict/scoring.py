@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from smartnoise_jax.data.cross_section import CrossSections
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.tasks import TASKS, Task, metric_named, task_named
 from smartnoise_jax.tasks.metrics import ERRORS, Metric, Truth
@@ -24,6 +25,15 @@ class Scoring:
     axes: tuple[int | str, ...] | None  # of one forecast; a name has any length. None: unknown
     kept: tuple[str, ...] = ()  # the metrics along the last axis of such scores
     is_probability: bool = False
+
+    @property
+    def by_date(self) -> bool:
+        """Whether there is one score a date."""
+        return self.truth is not None and self.metrics[0].by_date
+
+    def on_dates(self, dates: NDArray) -> "Scoring":
+        truth = self.truth and self.truth._replace(sections=CrossSections(dates))
+        return dataclasses.replace(self, truth=truth)
 
     def by_seed(self, name: str, forecasts: ArrayLike) -> NDArray:
         """`[seed, example, ...]`, checked."""
@@ -82,6 +92,8 @@ class Scoring:
     def _mean(self, metric: Metric, scores: ArrayLike) -> NDArray:
         """Over the parts of a vector target that are known."""
         scores = np.asarray(scores)
+        if self.by_date:
+            return scores
         if scores.shape[:1] != (self.count,):
             raise InputError(
                 f"The metric {metric.name} must give a score for each of the {self.count:,} "
@@ -173,7 +185,8 @@ def _chosen(
             raise InputError(f"metric must be one of {', '.join(known)}, not {metric!r}.")
         own = known[metric] if isinstance(metric, str) else metric
         chosen.setdefault(own.name, own)
-    return tuple(chosen.values())
+    first = next(iter(chosen.values()))
+    return tuple(own for own in chosen.values() if own.by_date == first.by_date)
 
 
 def _truth(target: ArrayLike | None, now: ArrayLike | None, scale: ArrayLike, count: int) -> Truth:

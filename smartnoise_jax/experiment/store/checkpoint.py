@@ -1,9 +1,10 @@
-"""One job's saved work: its members' state and fitted transforms (orbax), and its forecasts."""
+"""One job's saved work: its networks (orbax) or baseline, their transforms and forecasts."""
 
 import itertools
 import logging
 import re
 import shutil
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ class Checkpoint:
 
     def __init__(self, run_folder: Path, arm: str, job: int) -> None:
         self.folder = (run_folder / CHECKPOINTS / arm / str(job)).resolve()
-        self._results = self.folder / "results.npz"
+        self._results, self._models = self.folder / "results.npz", self.folder / "models.npz"
         self._is_afresh = False
         self._unwritten: Arrays = {}
 
@@ -55,11 +56,20 @@ class Checkpoint:
             _read_through(saves[-1][1])
             return _checkpointer().restore(saves[-1][1])
 
+    def save_models(self, folds: list[Any]) -> None:
+        """A baseline's. Each fold's arrays have shapes of their own."""
+        arrays = {k: a for fold, own in enumerate(folds) for k, a in named(own, str(fold)).items()}
+        _write_arrays(self._models, arrays)
+
+    def models(self, fold: int) -> Arrays:
+        prefix = f"{fold}."
+        with reading(self._models), self._models.open("rb") as file, np.load(file) as arrays:
+            return {n.removeprefix(prefix): arrays[n] for n in arrays if n.startswith(prefix)}
+
     def save_results(self, results: Arrays) -> None:
         if self._unwritten:
             self._write(self._unwritten)
-        with replacing(self._results) as draft, draft.open("wb") as file:
-            np.savez(file, allow_pickle=False, **results)
+        _write_arrays(self._results, results)
         self._is_afresh, self._unwritten = False, {}
 
     def results(self) -> Arrays:
@@ -79,12 +89,19 @@ class Checkpoint:
             return self.repair(has_weights)
         for _, path in self._saves()[:-1]:
             shutil.rmtree(path)
-        if has_weights and not self._saves():
-            self._results.unlink(missing_ok=True)  # or the weights would not be trained again
+        if not (self._saves() if has_weights else self._has_models()):
+            self._results.unlink(missing_ok=True)  # or the job would not be done again
         try:
             self.results()
         except Damaged:
             _set_aside(self._results)
+
+    def _has_models(self) -> bool:
+        try:
+            with reading(self._models), zipfile.ZipFile(self._models) as archive:
+                return archive.testzip() is None
+        except Damaged:
+            return False
 
     def _write(self, arrays: Arrays) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -118,8 +135,9 @@ def restore(arrays: Arrays, prefix: str, like: Any) -> Any:
     return jax.tree.unflatten(jax.tree.structure(like), [arrays[n] for n in _names(like, prefix)])
 
 
-def best_weights(arrays: Arrays) -> Any:
-    return below(arrays, "state.best")
+def _write_arrays(path: Path, arrays: Arrays) -> None:
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
 
 
 def _read_through(save: Path) -> None:

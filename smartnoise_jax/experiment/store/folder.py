@@ -97,7 +97,7 @@ def claim(folder: Path, asked: Record, held: contextlib.ExitStack) -> None:
     _record_for(folder, asked)  # first, to leave no lock in a stranger's folder
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        held.enter_context(_lock(folder))
+        held.enter_context(lock(folder))
     except filelock.Timeout:
         raise InputError(f"another run is writing to {folder}; wait, or {_ADVICE}") from None
     record = _record_for(folder, asked)
@@ -119,7 +119,7 @@ def copy_arms(source: Path, folder: Path, arms: Iterable[str]) -> None:
         )
         if differences(theirs, record) or not is_alike:
             return
-        with _lock(source):
+        with lock(source):
             if read_record(source).later_versions:
                 return
             for arm in arms:
@@ -155,7 +155,7 @@ def list_variants(folder: Path, summaries: list[dict[str, Any]]) -> None:
     _write_results(folder, read_json(folder / RESULTS) | {"variants": summaries})
 
 
-def _lock(folder: Path) -> filelock.BaseFileLock:
+def lock(folder: Path) -> filelock.BaseFileLock:
     # The file may be the user's: it is neither written nor removed.
     return filelock.FileLock(folder / ".lock", blocking=False, preserve_lock_file=True)
 

@@ -24,7 +24,7 @@ def upgraded(content: dict[str, Any]) -> dict[str, Any]:
     elif content["format_version"] == 1:
         data = content["data"]
         data |= {"targets": [data["target"]], "outputs": [], "counts_steps": False}
-        content["questions"] = {}
+        content |= {"questions": {}, "factors": {}}
     return content
 
 

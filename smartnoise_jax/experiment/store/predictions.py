@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from smartnoise_jax.data.atomic import replacing
+from smartnoise_jax.data.cross_section import CrossSections
 from smartnoise_jax.tasks.metrics import Truth
 
 FILE = "predictions.parquet"
@@ -30,7 +31,8 @@ def column_name(arm: str, setting: int, weights: str, seed: int) -> str:
 
 def truth_of(windows: pd.DataFrame) -> Truth:
     scale = windows["scale"].to_numpy() if "scale" in windows else 1.0
-    return Truth(windows["target"].to_numpy(), windows["now"].to_numpy(), scale)
+    sections = CrossSections(windows["timestamp"].to_numpy())
+    return Truth(windows["target"].to_numpy(), windows["now"].to_numpy(), scale, sections)
 
 
 def column_values(column: pa.ChunkedArray) -> NDArray:

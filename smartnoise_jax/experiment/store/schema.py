@@ -48,6 +48,7 @@ class DataEntry(TypedDict):
     rows: int
     symbols: list[str]
     span: list[str]
+    clocks: NotRequired[list[list[int]]]  # by symbol: its first and last microsecond, and its ticks
     counts_steps: bool
     bar_seconds: NotRequired[float]
     target: str
@@ -83,6 +84,7 @@ class Results(TypedDict):
     verdict: dict[str, Any] | None  # `dataclasses.asdict` of a `Verdict`
     verdict_last: dict[str, Any] | None
     backtest: dict[str, dict[str, dict[str, Any]]]
+    factors: dict[str, dict[str, Any]]  # of a ranking, by arm
     # Added when the run is finished.
     identity: NotRequired[str]
     versions: NotRequired[dict[str, str]]

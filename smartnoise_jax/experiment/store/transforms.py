@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import jax
-
 from smartnoise_jax.augment.signal import Terms
 from smartnoise_jax.baselines.blend import Offset
 from smartnoise_jax.baselines.linear import Linear
@@ -16,9 +14,9 @@ from smartnoise_jax.tasks import Task
 _ANY: Any = 0  # only the structure counts
 
 
-def restore_fold(arrays: Arrays, fold: int, task: Task) -> Transforms:
+def restore_fold(arrays: Arrays, task: Task) -> Transforms:
     scaler = Copula if "fold.scaler.scores" in arrays else Affine
     offset = Offset(Linear(_ANY), Terms(*[_ANY] * 4), _ANY)
     has_offset = "fold.offset.term_weights" in arrays
     like = Transforms(scaler(_ANY, _ANY), task.yardstick(), offset if has_offset else None)
-    return jax.tree.map(lambda leaf: leaf[fold], restore(arrays, "fold", like))
+    return restore(arrays, "fold", like)

@@ -1,30 +1,53 @@
-"""A finished run's trained networks."""
+"""A finished fit's trained networks and baselines."""
 
 from typing import Any
 
 from smartnoise_jax.errors import InputError
+from smartnoise_jax.experiment.fits import Fit
 from smartnoise_jax.experiment.jobs import Job
 from smartnoise_jax.experiment.store.checkpoint import Arrays, Checkpoint, below, named
+from smartnoise_jax.experiment.store.files import Damaged
 from smartnoise_jax.experiment.store.migrations import arrays_of_format_1
 from smartnoise_jax.experiment.store.saved_run import Run
 from smartnoise_jax.training.trainer import State, is_finished
 
 
-def trained_arrays(run: Run, job: Job) -> Arrays:
+def trained_arrays(run: Run, fit: Fit, job: Job) -> Arrays:
     """The job's checkpoint, if it is still this run's and every member in it has finished."""
     run.check_folder()
-    checkpoint = Checkpoint(run.folder, job.name, job.number)
-    saved = checkpoint.load()
-    count = job.seeds * len(job.settings) * len(run.results["data"]["folds"])
+    checkpoint = Checkpoint(fit.folder, job.name, job.number)
+    try:
+        saved = checkpoint.load()
+    except Damaged:
+        if not fit.is_update:
+            raise
+        saved = None
+    count = job.seeds * len(job.settings) * len(fit.chosen)
     if saved is None or _finished(job, saved)[:count].sum() < count:
-        raise InputError(
-            f"{checkpoint.folder} has lost the trained weights of {job.name}; "
-            "repeat the run to rebuild them."
-        )
-    if run.results["format_version"] == 1:
+        raise _lost(fit, checkpoint, f"trained weights of {job.name}")
+    if fit.format_version == 1:
         defaults = named(run.task.yardstick(), "fold.yardstick")
         return arrays_of_format_1(saved, defaults, run.config.label.season)
     return saved
+
+
+def baseline_arrays(run: Run, fit: Fit, job: Job, fold: int) -> Arrays:
+    run.check_folder()
+    if fit.format_version == 1:
+        raise InputError(
+            f"release 0.1.0 did not store {job.name}; after an update, it forecasts the rows from "
+            "that update's last date on."
+        )
+    checkpoint = Checkpoint(fit.folder, job.name, job.number)
+    try:
+        return checkpoint.models(fold)
+    except Damaged:
+        raise _lost(fit, checkpoint, f"fitted models of {job.name}") from None
+
+
+def _lost(fit: Fit, checkpoint: Checkpoint, what: str) -> InputError:
+    remedy = f"delete {fit.folder} and update again" if fit.is_update else "repeat the run"
+    return InputError(f"{checkpoint.folder} has lost the {what}; {remedy} to rebuild them.")
 
 
 def _finished(job: Job, saved: Arrays) -> Any:

@@ -1,0 +1,43 @@
+"""A ranking's further figures: ICIR, returns by quantile, and the rank IC at other horizons."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smartnoise_jax.evaluation.factor import scorable, score_factor
+from smartnoise_jax.experiment.dataset import Dataset
+
+_HORIZONS = (1, 2, 5, 10, 21)
+
+
+def factor_summaries(
+    dataset: Dataset, arms: Iterable[str], seeds_of: Callable[[str], NDArray], quantiles: int
+) -> dict[str, dict[str, Any]]:
+    """Of each arm's seed ensemble. `seeds_of` gives its forecasts of the test windows."""
+    if not dataset.task.within_date:
+        return {}
+    walk, rows = dataset.walk, np.concatenate([fold.scored["test"] for fold in dataset.folds])
+    dates, found = np.unique(dataset.dates[rows], return_inverse=True)[1], {}
+
+    def returns_over(steps: int) -> NDArray:
+        ahead = walk.as_of(rows, steps)  # a later symbol's ticks go on from this one's
+        is_own = (walk.first_row[ahead] == walk.first_row[rows]) & (
+            walk.gaps[ahead] == walk.gaps[rows]
+        )
+        is_there = is_own & (walk.tick[ahead] == walk.tick[rows] + steps)
+        return np.where(is_there, walk.level[ahead] / walk.level[rows] - 1, np.nan)
+
+    returns = {steps: returns_over(steps) for steps in sorted({*_HORIZONS, walk.horizon})}
+    returns = {steps: own for steps, own in returns.items() if scorable(own, dates).any()}
+    for name in arms:
+        if seeds := [seed for seed in seeds_of(name) if np.isfinite(seed).all()]:
+            factor = np.mean(seeds, axis=0)
+            scores = {
+                steps: score_factor(factor, own, dates, quantiles=quantiles).summary
+                for steps, own in returns.items()
+            }
+            by_horizon = [[steps, own["rank_ic"]] for steps, own in scores.items()]
+            found[name] = scores[walk.horizon] | {"rank_ic_by_horizon": by_horizon}
+    return found

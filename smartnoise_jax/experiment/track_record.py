@@ -1,0 +1,84 @@
+"""The forecasts since the judged run, each by the fit that there was at its date, with labels."""
+
+from collections.abc import Mapping
+
+import jax
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from smartnoise_jax.core.windows import gathered
+from smartnoise_jax.evaluation.verdict import Verdict
+from smartnoise_jax.experiment.dataset import Dataset
+from smartnoise_jax.experiment.fits import fits_of, ready_times, served_by
+from smartnoise_jax.experiment.jobs import Job
+from smartnoise_jax.experiment.judging import judge
+from smartnoise_jax.experiment.periods import split_date
+from smartnoise_jax.experiment.serving import Piece, Server
+from smartnoise_jax.experiment.store.saved_run import Run
+from smartnoise_jax.experiment.store.updates import FORECAST, Update
+
+_KEY = ["timestamp", "symbol"]
+
+
+def track_record(
+    run: Run, dataset: Dataset, by_arm: Mapping[str, list[Job]], updates: list[Update]
+) -> pd.DataFrame:
+    """The last update's record, whose rows stay as they are, and the windows labelled since."""
+    table, walk, rows = dataset.table, dataset.walk, _unjudged(run, dataset)
+    new = pd.DataFrame({"timestamp": table.as_written(dataset.dates[rows])})
+    new["symbol"] = table.frame["symbol"].iloc[rows].astype(str).to_numpy()
+    new["label_timestamp"] = table.as_written(dataset.dates[walk.as_of(rows, walk.horizon)])
+    new["now"], new["target"], new["scale"] = walk.level[rows], dataset.target[rows], 1.0
+    old = updates[-1].forecasts() if updates else new[:0]
+    is_new = ~pd.MultiIndex.from_frame(new[_KEY]).isin(pd.MultiIndex.from_frame(old[_KEY]))
+    new, rows = new[is_new].reset_index(drop=True), rows[is_new]
+    if not len(rows):
+        return old
+    server = Server(run, table, walk, rows)
+    for name, jobs in by_arm.items():
+        fits, kept = fits_of(run, jobs, updates), pd.Series(None, new.index, object)
+        served = served_by(fits, table.frame.iloc[rows])
+        is_stored = (served.fit > 0) | (fits[0].format_version > 1) | run.arm(name)["is_network"]
+        at, served = np.flatnonzero(is_stored), served.where(is_stored)
+        for piece in server.pieces(fits, rows[at], served):
+            own = _kept(piece)
+            is_lost = np.isnan(own).reshape(len(own), -1).any(axis=1)
+            kept.iloc[at[piece.places]] = pd.Series(list(own)).mask(is_lost, None).to_numpy()
+            scale = piece.scene.yardstick.error_scale(piece.scene.walk, piece.scene.rows)
+            new.loc[at[piece.places], "scale"] = 1.0 if scale is None else scale
+        new[FORECAST + name] = kept if run.task.kept_parts else kept.astype(float)
+    return pd.concat([old, new]).sort_values(_KEY, ignore_index=True)
+
+
+def judge_record(run: Run, record: pd.DataFrame) -> Verdict | None:
+    """On the windows that every arm has forecast. One with no forecast at all is left out."""
+    columns = record.filter(regex=f"^{FORECAST}").dropna(axis="columns", how="all").dropna()
+    if columns.empty:
+        return None
+    forecasts = {name.removeprefix(FORECAST): np.stack(own)[None] for name, own in columns.items()}
+    return judge(run.task, record.loc[columns.index], forecasts, run.config.window)
+
+
+def _unjudged(run: Run, dataset: Dataset) -> NDArray:
+    """The rows whose window or label lies past the end of the run's last test period."""
+    data, rows = run.results["data"], np.flatnonzero(dataset.usable)
+    ends = (
+        pd.Series(ready_times(data, "end"))
+        .groupby([fold["symbol"] for fold in data["folds"]])
+        .max()
+    )
+    symbols = dataset.table.frame["symbol"].iloc[rows]
+    end = ends.iloc[0] if len(ends) == 1 else ends[symbols.astype(str)].to_numpy()
+    known = dataset.dates[dataset.walk.as_of(rows, dataset.walk.horizon)]
+    last = split_date(data["span"][1], "", data["counts_steps"])
+    return rows[(dataset.dates[rows] >= end) | (known > last)]
+
+
+def _kept(piece: Piece) -> NDArray:
+    """What the prediction table would hold of the seeds' mean forecast."""
+    scene = piece.scene
+    if not scene.task.has_paths:
+        return piece.forecasts().mean(axis=0)
+    paths = gathered(scene.yardstick.targets(scene.walk, scene.rows, scene.rows))
+    return np.asarray(jax.jit(scene.task.kept)(piece.expected.mean(axis=0), paths), float)
