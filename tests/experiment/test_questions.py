@@ -6,6 +6,7 @@ import pytest
 
 from smartnoise_jax.experiment.arms import Network, known_arms
 from smartnoise_jax.experiment.questions import primary_questions
+from smartnoise_jax.tasks.value import VALUE
 
 ARMS = known_arms({}) | {"mine": Network(noise=lambda key, x, epoch: x)}
 
@@ -26,7 +27,7 @@ def asked(losses, with_offset=("lstm_protected", "lstm_residual")):
         for fold in range(np.size(next(iter(losses.values()))))
         for split, time in (("validation", 10 * fold), ("test", 10 * fold + 10))
     )
-    return primary_questions({name: ARMS[name] for name in losses}, entries, windows, "mse")
+    return primary_questions({name: ARMS[name] for name in losses}, entries, windows, VALUE)
 
 
 def test_the_best_sound_network_meets_the_best_sound_baseline():
