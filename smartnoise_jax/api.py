@@ -17,8 +17,9 @@ from smartnoise_jax.experiment.agreement import agree_on_set_up
 from smartnoise_jax.experiment.arms import Arm, known_arms
 from smartnoise_jax.experiment.config import Config, load_config, updated
 from smartnoise_jax.experiment.experiment import Source, run_experiment
-from smartnoise_jax.experiment.jobs import jobs_of
+from smartnoise_jax.experiment.jobs import jobs_by_arm, jobs_of
 from smartnoise_jax.experiment.predict import default_arm, forecast_table
+from smartnoise_jax.experiment.store.record import read_record
 from smartnoise_jax.experiment.store.saved_run import Run, load_run
 from smartnoise_jax.experiment.store.updates import Update
 from smartnoise_jax.experiment.trading import repriced
@@ -194,9 +195,14 @@ def update(
     options = _read_options(run, settings or {}, "updating")
     known = {**known_arms(run.config.models), **(arms or {})}
     honest = [name for name, arm in run.results["arms"].items() if not arm["leaky"]]
-    if not (chosen := {name: known[name] for name in honest if name in known}):
+    jobs = jobs_by_arm(
+        {name: known[name] for name in honest if name in known}, run.config, arms or ()
+    )
+    # An arm of the user's may have taken the name of a built-in one.
+    own = read_record(run.folder).own_arms
+    if not (jobs := {name: its for name, its in jobs.items() if its[0].is_own or name not in own}):
         raise InputError("the run has no arm to refit but leaky ones, or your own: pass its arms.")
-    return update_run(run, data, options, chosen, progress or (lambda *_: None), checkpoint_seconds)
+    return update_run(run, data, options, jobs, progress or (lambda *_: None), checkpoint_seconds)
 
 
 def reprice(run: Run | str | Path, settings: Mapping[str, Any], *, report: bool = True) -> Run:

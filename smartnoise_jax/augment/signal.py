@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from smartnoise_jax.core.dependence import ChanceCovariance
+from smartnoise_jax.core.dependence import ChanceCovariance, dot
 from smartnoise_jax.errors import InputError
 
 # A cube follows an input without bound, so a term stops at this many of its standard deviations.
@@ -93,7 +93,7 @@ def find_terms(
     cells, count = np.asfortranarray(cells), cells.shape[1]
     orders = [ChanceCovariance(np.arange(len(target)))]
     if dates is not None:
-        orders.append(ChanceCovariance(np.unique(dates, return_inverse=True)[1]))
+        orders.insert(0, ChanceCovariance(np.unique(dates, return_inverse=True)[1]))
     # Number `degree * count + cell` stands for that cell's polynomial, so number 0 is all ones.
     plain, curved = np.r_[0, count : 2 * count], np.arange(2 * count, 4 * count)
     paired = np.r_[0, plain[1:][-_MOST_PAIRED:]]
@@ -167,12 +167,15 @@ def _best(
         term -= term.mean()
         # A curve that rests on a few windows needs the residual's own errors, not the target's.
         products = term * residual
-        t = min(t, abs(products.sum()) / np.sqrt(products @ products + 1e-30))
-        left = residual - term * (term @ residual) / max(term @ term, 1e-12)
-        independent = len(term) / max(1, *(order.inflation(term, left) for order in orders))
-        # The correlation's t-test on that many windows, as a normal score.
-        squared = min(t**2 / len(term), 1 - 1e-6)
-        evidence = min(t, np.sqrt(-max(independent - 2.5, 0) * np.log1p(-squared)))
+        t = min(t, abs(products.sum()) / np.sqrt(dot(products, products) + 1e-30))
+        left = residual - term * dot(term, residual) / max(dot(term, term), 1e-12)
+        # Each order can only lower the evidence, and is dear to try.
+        evidence, squared = t, min(t**2 / len(term), 1 - 1e-6)
+        for order in orders:
+            if evidence > least:
+                independent = len(term) / max(1, order.inflation(term, left))
+                # The correlation's t-test on that many windows, as a normal score.
+                evidence = min(evidence, np.sqrt(-max(independent - 2.5, 0) * np.log1p(-squared)))
         if evidence > least:
             least, best = evidence, [int(number) for number in pair]
     return best

@@ -16,11 +16,20 @@ _USUAL = (0.06, 0.92)  # alpha and beta, where no symbol has enough returns
 _CLEAN = 0.999  # a sum of alpha and beta above this has no long run
 
 
-def fit_garch(walk: Walk, train: NDArray, validation: Labelled) -> dict[str, Any]:
-    """A symbol is fitted on all its returns from its first training window to its last.
+def fit_garch(
+    walk: Walk, tuning: Labelled, validation: Labelled, train: Labelled | None
+) -> dict[str, Any]:
+    """A few jumps can ruin one symbol's fit, so `validation` weighs it against the common one.
 
-    A few jumps can ruin one symbol's fit, so validation weighs it against the common one.
+    Both are then fitted again on `train`, if that is given.
     """
+    model = _fit_both(walk, tuning.rows)
+    weights = fit_weights(_both(walk, validation.rows, **model), validation.variance)
+    return (_fit_both(walk, train.rows) if train else model) | {"weights": weights}
+
+
+def _fit_both(walk: Walk, train: NDArray) -> dict[str, NDArray]:
+    """A symbol is fitted on all its returns from its first training window to its last."""
     own = np.full((walk.symbol.max() + 1, 3), np.nan)  # omega, alpha and beta
     for places, levels in walk.by_symbol(train):
         first = train[places.start]
@@ -31,12 +40,7 @@ def fit_garch(walk: Walk, train: NDArray, validation: Labelled) -> dict[str, Any
     if len(fitted):
         alpha, memory = np.median(fitted[:, 1]), min(np.median(fitted[:, 1:].sum(axis=1)), _CLEAN)
         common = (alpha, max(memory - alpha, 0))
-    terms = _both(walk, validation.rows, own, np.array(common))
-    return {
-        "own": own,
-        "common": np.array(common),
-        "weights": fit_weights(terms, validation.variance),
-    }
+    return {"own": own, "common": np.array(common)}
 
 
 def fit_one(returns: NDArray) -> NDArray:

@@ -1,6 +1,6 @@
 """EWMA and HAR, each with one set of weights for all symbols, fitted by QLIKE."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,8 +27,10 @@ def qlike(forecast: NDArray, variance: NDArray) -> float:
 
 def fit_weights(terms: NDArray, variance: NDArray) -> NDArray:
     """The weights from 0 up, of `[row, term]` and a constant, whose sum has the least QLIKE."""
-    sizes = np.r_[np.full(terms.shape[1], terms.mean(axis=1).mean() or 1), 1] / variance.mean()
-    sizes[-1] = 1 / np.median(variance)
+    # The optimiser needs weights near 1.
+    sizes = np.r_[np.full(terms.shape[1], np.median(terms) or terms.mean() or 1), 1] / np.median(
+        variance
+    )
     shares = np.c_[terms, np.ones(len(terms))] / sizes / variance[:, None]
 
     def loss(weights: NDArray) -> tuple[float, NDArray]:
@@ -77,14 +79,25 @@ def har_terms(walk: Walk, bars: Mapping[str, NDArray], rows: NDArray) -> NDArray
     return walk.along(rows, terms)
 
 
-def fit_har(terms: NDArray, variance: NDArray, held_out: tuple[NDArray, NDArray]) -> dict[str, Any]:
-    """In levels, as in Corsi (2009), or in logs: whichever does better on `held_out`."""
-    models: list[dict[str, Any]] = [{"weights": fit_weights(terms, variance)}]
-    for share in _LOG_FLOORS:
-        floors = np.array([share, _LEAST_CONSTANT * np.median(terms.mean(axis=1)) + 1e-30])
-        slopes, level = GAMMA.ridges(_logs(terms, floors), variance, np.array([1e-6 * len(terms)]))
-        models.append({"weights": np.r_[slopes[0], level], "floors": floors})
-    return min(models, key=lambda own: qlike(har(held_out[0], **own), held_out[1]))
+def fit_har(
+    terms_of: Callable[[NDArray], NDArray],
+    tuning: Labelled,
+    validation: Labelled,
+    train: Labelled | None,
+) -> dict[str, Any]:
+    """In levels (Corsi, 2009) or logs, as `validation` prefers; again on `train`, if given."""
+    terms, held_out = terms_of(tuning.rows), terms_of(validation.rows)
+    models = {floor: _fit_har(terms, tuning.variance, floor) for floor in (None, *_LOG_FLOORS)}
+    best = min(models, key=lambda floor: qlike(har(held_out, **models[floor]), validation.variance))
+    return _fit_har(terms_of(train.rows), train.variance, best) if train else models[best]
+
+
+def _fit_har(terms: NDArray, variance: NDArray, log_floor: float | None) -> dict[str, Any]:
+    if log_floor is None:
+        return {"weights": fit_weights(terms, variance)}
+    floors = np.array([log_floor, _LEAST_CONSTANT * np.median(terms.mean(axis=1)) + 1e-30])
+    slopes, level = GAMMA.ridges(_logs(terms, floors), variance, np.array([1e-6 * len(terms)]))
+    return {"weights": np.r_[slopes[0], level], "floors": floors}
 
 
 def har(terms: NDArray, weights: NDArray, floors: NDArray | None = None) -> NDArray:

@@ -7,6 +7,11 @@ _MOST_BLOCKS = 10
 _CLEARLY = 3.0  # standard errors
 
 
+def dot(first: NDArray, second: NDArray) -> float:
+    """Without BLAS, whose threads take a hundred times as long while a network has the cores."""
+    return np.einsum("i,i", first, second)
+
+
 def label_overlap(dates: NDArray, label_dates: NDArray) -> int:
     """How many distinct dates one label spans: fewer than its horizon where dates are sampled."""
     distinct = np.unique(dates)
@@ -48,7 +53,7 @@ class ChanceCovariance:
     def inflation(self, first: NDArray, second: NDArray) -> float:
         """The variance of their covariance, over what it would be for independent windows."""
         first, second = first - first.mean(), second - second.mean()
-        independent = (first @ first) * (second @ second) / len(first)
+        independent = dot(first, first) * dot(second, second) / len(first)
         if independent <= 0:
             return 1.0
         products = np.array([self._products(first), self._products(second)])
@@ -63,5 +68,5 @@ class ChanceCovariance:
         """At each distance, the sum of products over pairs of different windows."""
         spectrum = np.fft.rfft(np.bincount(self._places, values), self._length)
         products = np.fft.irfft(np.abs(spectrum) ** 2)[: self._length // 2]
-        products[0] -= values @ values
+        products[0] -= dot(values, values)
         return products

@@ -10,7 +10,7 @@ from scipy import optimize, special
 
 from smartnoise_jax.data.cross_section import CrossSections
 from smartnoise_jax.errors import InputError
-from smartnoise_jax.evaluation.book import Panel, Rule, wanted_weights
+from smartnoise_jax.evaluation.book import RANKED, Panel, Rule, wanted_weights
 from smartnoise_jax.evaluation.sampling import Dated, expected_best
 from smartnoise_jax.evaluation.times import as_times, dated_column, rank_dates
 
@@ -239,6 +239,8 @@ def _symbol_codes(symbols: ArrayLike | None, rows: int) -> NDArray:
 def _check_book(rule: str, top: int, quantiles: int, hold: int) -> None:
     if rule not in get_args(Rule):
         raise InputError(f"rule must be one of {', '.join(get_args(Rule))}, not {rule!r}.")
+    if top and rule not in RANKED:
+        raise InputError(f"top needs the rule {' or '.join(RANKED)}, not {rule}.")
     for name, value, least in (("top", top, 0), ("quantiles", quantiles, 2), ("hold", hold, 1)):
         if not (isinstance(value, int | np.integer) and least <= value <= 10**9):
             raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")

@@ -10,6 +10,7 @@ from smartnoise_jax.data.cross_section import CrossSections
 from smartnoise_jax.errors import InputError
 
 Rule = Literal["long_short", "long_flat", "market_neutral", "long_only", "weights"]
+RANKED = ("market_neutral", "long_only")
 
 
 def wanted_weights(

@@ -1,6 +1,7 @@
 """The arms without seeds. Each is fitted to plain arrays, which are stored and forecast later."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -119,12 +120,13 @@ def _past_return(rule: Callable[..., NDArray], tune: str) -> Baseline:
 
 
 def _of_variance(fit: Callable[..., Arrays], forecast: Callable[..., NDArray]) -> Baseline:
-    """`fit` gets the dataset and its training and validation rows; `forecast` gives variances."""
+    """`fit` gets the dataset and the rows of `FoldInputs.parts`; `forecast` gives variances."""
 
     def fit_rows(inputs: FoldInputs, _: float) -> Arrays:
-        parts = inputs.fold.train, inputs.fold.stopping
-        own = [variance.Labelled(rows, inputs.dataset.target[rows]) for rows in parts]
-        return fit(inputs.dataset, *own)
+        fold = inputs.fold
+        parts = fold.tuning, fold.stopping, fold.train
+        *own, train = (variance.Labelled(rows, inputs.dataset.target[rows]) for rows in parts)
+        return fit(inputs.dataset, *own, train if fold.is_update else None)
 
     return Baseline(
         fit_rows,
@@ -133,13 +135,8 @@ def _of_variance(fit: Callable[..., Arrays], forecast: Callable[..., NDArray]) -
     )
 
 
-def _har_terms(data: Any, rows: NDArray) -> NDArray:
-    return variance.har_terms(data.walk, bar_columns(data.table), rows)
-
-
-def _fit_har(data: Any, train: variance.Labelled, validation: variance.Labelled) -> Arrays:
-    held_out = _har_terms(data, validation.rows), validation.variance
-    return variance.fit_har(_har_terms(data, train.rows), train.variance, held_out)
+def _har_terms(data: Any) -> Callable[[NDArray], NDArray]:
+    return functools.partial(variance.har_terms, data.walk, bar_columns(data.table))
 
 
 def _fit_wavelet_rule(inputs: FoldInputs, _: float) -> Arrays:
@@ -178,14 +175,15 @@ BASELINES = {
     "reversal": _past_return(past_returns.reversal, "reversal"),
     "momentum": _past_return(past_returns.momentum, "momentum"),
     "ewma": _of_variance(
-        lambda data, train, _: variance.fit_ewma(data.walk, train),
+        lambda data, tuning, _, train: variance.fit_ewma(data.walk, train or tuning),
         lambda scene, model: variance.ewma(scene.walk, scene.rows, **model),
     ),
     "har": _of_variance(
-        _fit_har, lambda scene, model: variance.har(_har_terms(scene, scene.rows), **model)
+        lambda data, *parts: variance.fit_har(_har_terms(data), *parts),
+        lambda scene, model: variance.har(_har_terms(scene)(scene.rows), **model),
     ),
     "garch": _of_variance(
-        lambda data, train, validation: garch.fit_garch(data.walk, train.rows, validation),
+        lambda data, *parts: garch.fit_garch(data.walk, *parts),
         lambda scene, model: garch.garch(scene.walk, scene.rows, **model),
     ),
     "wavelet_rule": dataclasses.replace(_WAVELET_RULE, denoising="causal"),

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from smartnoise_jax.evaluation.factor import scorable, score_factor
 from smartnoise_jax.experiment.dataset import Dataset
+from smartnoise_jax.experiment.store.saved_run import Run
 
 _HORIZONS = (1, 2, 5, 10, 21)
 
@@ -32,8 +33,7 @@ def factor_summaries(
     returns = {steps: returns_over(steps) for steps in sorted({*_HORIZONS, walk.horizon})}
     returns = {steps: own for steps, own in returns.items() if scorable(own, dates).any()}
     for name in arms:
-        if seeds := [seed for seed in seeds_of(name) if np.isfinite(seed).all()]:
-            factor = np.mean(seeds, axis=0)
+        if (factor := _ensemble(seeds_of(name))) is not None:
             scores = {
                 steps: score_factor(factor, own, dates, quantiles=quantiles).summary
                 for steps, own in returns.items()
@@ -41,3 +41,18 @@ def factor_summaries(
             by_horizon = [[steps, own["rank_ic"]] for steps, own in scores.items()]
             found[name] = scores[walk.horizon] | {"rank_ic_by_horizon": by_horizon}
     return found
+
+
+def regrouped(run: Run, quantiles: int) -> dict[str, dict[str, Any]]:
+    """The run's summaries, with another number of quantiles."""
+    windows, found = run.windows(), {}
+    for name, summary in run.results["factors"].items():
+        factor: Any = _ensemble(run.forecasts(name))
+        scores = score_factor(factor, windows["target"], windows["timestamp"], quantiles=quantiles)
+        found[name] = summary | {"quantile_returns": scores.summary["quantile_returns"]}
+    return found
+
+
+def _ensemble(seeds: NDArray) -> NDArray | None:
+    held = seeds[np.isfinite(seeds).all(axis=1)]
+    return held.mean(axis=0) if len(held) else None

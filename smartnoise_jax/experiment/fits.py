@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from smartnoise_jax.errors import InputError
+from smartnoise_jax.experiment.arms import Network
 from smartnoise_jax.experiment.jobs import Job
 from smartnoise_jax.experiment.periods import split_date
 from smartnoise_jax.experiment.store.saved_run import Run
@@ -92,6 +93,13 @@ def served_by(fits: list[Fit], windows: pd.DataFrame) -> Served:
                 at, latest = at[latest >= 0], latest[latest >= 0]
                 served.fit[at], served.fold[at], served.is_in_sample[at] = place, own[latest], False
     return served
+
+
+def are_stored(fits: list[Fit], served: Served) -> NDArray:
+    """Format 1 kept no baseline."""
+    return (
+        (served.fit > 0) | (fits[0].format_version > 1) | isinstance(fits[0].jobs[0].arm, Network)
+    )
 
 
 def ready_times(data: DataEntry, key: str = "test") -> NDArray:

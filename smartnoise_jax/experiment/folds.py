@@ -39,6 +39,10 @@ class Fold(NamedTuple):
     available: dict[str, int]  # by split, before any cap
 
     @property
+    def is_update(self) -> bool:
+        return self.train is not self.tuning
+
+    @property
     def scored_rows(self) -> NDArray:
         return np.concatenate(list(self.scored.values()))
 
@@ -63,7 +67,7 @@ def folds_of(
         if rules.last_stretch is None:
             periods = fold_periods(split, dates, table.counts_steps)
         else:
-            periods = [last_period(split, *span, rules.last_stretch)]
+            periods = [last_period(split, *span, rules.last_stretch[symbol])]
         for period in periods:
             fold = _fold(symbol, period, rows, only_traded, time, known, walk, rules)
             _check_size(fold, span, rules.history + walk.horizon, split, table.counts_steps)
@@ -92,7 +96,8 @@ def _fold(
     train = sample_at_most(train, rules.most_training)
     stopping = sample_at_most(validation, rules.evaluate.max_validation_windows)
     if rules.last_stretch is not None:  # no window is left to test on, so one stands in
-        every = rows[at >= starts[0]]
+        rolled = np.datetime64(period.train + (period.test - period.validation))
+        every = rows[at >= rolled] if rules.split.train_months else rows
         available |= {"train": len(every) if len(train) else 0, "test": 1}
         scored = dict.fromkeys(SPLITS, stopping[-1:])
         every = sample_at_most(every, rules.most_training)

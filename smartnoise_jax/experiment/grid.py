@@ -8,6 +8,7 @@ import msgspec
 import pywt
 
 from smartnoise_jax.errors import InputError
+from smartnoise_jax.evaluation.book import RANKED
 from smartnoise_jax.experiment.config import Config, flatten, updated
 from smartnoise_jax.experiment.periods import is_step, split_starts
 
@@ -87,6 +88,8 @@ def _checked(config: Config) -> Config:
         raise InputError("split.validation_share and split.test_share leave nothing to train on.")
     if config.data.kind == "series" and (kind := config.features.kind) != "columns":
         raise InputError(f"{kind} need prices: for a series, set features.kind=columns.")
+    if config.backtest.top and config.backtest.rule not in RANKED:
+        raise InputError(f"backtest.top needs backtest.rule={' or '.join(RANKED)}.")
     if config.wavelet.name not in pywt.wavelist(kind="discrete"):
         raise InputError(
             f"bad value for wavelet.name: {config.wavelet.name!r} is not in PyWavelets."

@@ -85,8 +85,7 @@ class FoldInputs:
 
     def parts(self) -> tuple[Sample, Sample, Sample | None]:
         """What a model is tuned on and by; and in an update, what it is then fitted on."""
-        is_update = self.fold.train is not self.fold.tuning
-        return self["tuning"], self["stopping"], self["train"] if is_update else None
+        return self["tuning"], self["stopping"], self["train"] if self.fold.is_update else None
 
     def scene(self, places: NDArray) -> Scene:
         data, windows = self.dataset, self.windows.part(places)
@@ -103,9 +102,9 @@ class FoldInputs:
         has_offset = has_offset and self.task.takes_offset
         return Transforms(self.scaler, self.yardstick, self.offset if has_offset else None)
 
-    def training_set(self) -> TrainingSet:
+    def training_set(self, most: int = 0) -> TrainingSet:
         """A sample of the training windows that is small enough to gather."""
-        places = self._gathered()
+        places = sample_at_most(self._gathered(), most)
         # Up to 6% are dropped, so that folds of nearly one size share a compilation.
         places = places[len(places) % 2 ** max(len(places).bit_length() - 5, 0) :]
         windows = self._windows_at(places)

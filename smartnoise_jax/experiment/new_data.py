@@ -20,6 +20,7 @@ from smartnoise_jax.data.walk import Walk
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.experiment.dataset import FEW_SYMBOLS, WINDOW_SPANS_GAP, untradable
 from smartnoise_jax.experiment.features import symbol_slices
+from smartnoise_jax.experiment.periods import as_text
 from smartnoise_jax.experiment.rules import Rules
 from smartnoise_jax.experiment.store.saved_run import Run
 from smartnoise_jax.experiment.store.schema import DataEntry
@@ -134,7 +135,8 @@ def rows_to_forecast(
             left_out[reason] = count
         usable &= ~applies
     if not usable.any():
-        raise InputError(f"no row can be forecast: {'; '.join([*left_out, *notes][:3])}.")
+        when = f" at {as_text(only, table.counts_steps)}, the last date," if only else ""
+        raise InputError(f"no row{when} can be forecast: {'; '.join([*left_out, *notes][:3])}.")
     table = dataclasses.replace(
         table, left_out=table.left_out | left_out, notes=(*table.notes, *notes)
     )

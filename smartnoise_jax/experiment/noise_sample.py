@@ -12,11 +12,12 @@ from smartnoise_jax.training.examples import Batch
 from smartnoise_jax.training.recipe import Recipe, members_of
 
 _WINDOWS, _STEPS, _FEATURES = 1024, 30, 16
+_MOST_FITTED = 4096  # windows: enough for a figure, and a teacher is dear to fit again
 
 
 def noise_sample(job: Job, recipe: Recipe, setting: int, fold: FoldInputs) -> NDArray:
     """`[clean or noisy, window, step, feature]`, as in a setting's first epoch."""
-    training = fold.training_set()
+    training = fold.training_set(_MOST_FITTED)
     fitted = take(recipe.fit_augmentation([lambda: training]), 0)
     member = take(members_of(1, [job.numbers[list(job.settings).index(setting)]]), 0)
 

@@ -15,7 +15,7 @@ from smartnoise_jax.data.table import Table
 from smartnoise_jax.data.walk import Walk
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.experiment.dataset import walk_of
-from smartnoise_jax.experiment.fits import Fit, Served, fits_of, served_by
+from smartnoise_jax.experiment.fits import Fit, Served, are_stored, fits_of, served_by
 from smartnoise_jax.experiment.jobs import Job
 from smartnoise_jax.experiment.new_data import read_like_training, rows_to_forecast
 from smartnoise_jax.experiment.periods import as_text, day_of
@@ -26,7 +26,7 @@ from smartnoise_jax.experiment.store.updates import updates_of
 from smartnoise_jax.experiment.untrained import untrained_sentences
 from smartnoise_jax.wording import counted, listing
 
-_NO_HISTORY = "too little history to find last season's value or an earlier one"
+_NO_HISTORY = "too little history to find a value that the arm needs, such as last season's"
 _MOST_PATH_VALUES = 10_000_000
 
 
@@ -67,6 +67,9 @@ def forecast_table(
         )
     fits = fits_of(run, jobs, updates_of(run))
     served = served_by(fits, table.frame.iloc[rows])
+    if 0 < (is_stored := are_stored(fits, served)).sum() < len(rows):
+        table = _counting(table, "before the first update, as 0.1.0 stored no baseline", ~is_stored)
+        rows, served = rows[is_stored], served.where(is_stored)
     forecast, spread = np.empty((2, len(rows), *outputs))
     for piece in Server(run, table, walk, rows).pieces(fits, rows, served):
         seeds, at = piece.forecasts(), piece.places
@@ -74,8 +77,7 @@ def forecast_table(
     is_known = ~np.isnan(forecast.reshape(len(rows), -1)).all(axis=1)
     if not is_known.any():
         raise InputError(f"no row can be forecast: {_NO_HISTORY}.")
-    if lost := int((~is_known).sum()):
-        table = dataclasses.replace(table, left_out=table.left_out | {_NO_HISTORY: lost})
+    table = table if is_known.all() else _counting(table, _NO_HISTORY, ~is_known)
     result = _layout(table, walk, rows[is_known], dict(zip(task.axes, outputs, strict=True)))
     result["forecast"], result["spread"] = forecast[is_known].ravel(), spread[is_known].ravel()
     notes = [*untrained_sentences({name: run.arm(name)}), *remarks(table)]
@@ -86,6 +88,10 @@ def forecast_table(
     notes += _missing_at_the_end(table, last) if last else []
     result.attrs["remarks"] = notes + _about_fits(fits, served.where(is_known))
     return result
+
+
+def _counting(table: Table, reason: str, is_left_out: NDArray) -> Table:
+    return dataclasses.replace(table, left_out=table.left_out | {reason: int(is_left_out.sum())})
 
 
 def _layout(table: Table, walk: Walk, rows: NDArray, axes: dict[str, int]) -> pd.DataFrame:

@@ -19,8 +19,8 @@ class Rules(NamedTuple):
     split: Split
     evaluate: Evaluate
     most_training: int  # windows a fold; 0: all
-    # An update trains on all periods. What must be tuned is tuned on a last stretch of this length.
-    last_stretch: pd.Timedelta | None = None
+    # An update trains on all periods, and tunes on a last stretch: its length, by a fold's symbol.
+    last_stretch: dict[str, pd.Timedelta] | None = None
 
     @property
     def average(self) -> int:

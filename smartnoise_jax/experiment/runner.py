@@ -61,7 +61,7 @@ class Runner:
         config: Config,
         table: Table,
         by_arm: Mapping[str, list[Job]],
-        last_stretch: pd.Timedelta | None = None,
+        last_stretch: dict[str, pd.Timedelta] | None = None,
     ) -> None:
         agree_on_data(table)
         self._tune, self._evaluate = config.tune, config.evaluate

@@ -25,6 +25,7 @@ from smartnoise_jax.experiment.store.saved_run import Run
 from smartnoise_jax.experiment.store.transforms import restore_fold
 from smartnoise_jax.experiment.store.weights import baseline_arrays, trained_arrays
 from smartnoise_jax.training.examples import Examples, subset
+from smartnoise_jax.training.recipe import Recipe
 
 _CELLS_AT_ONCE = 10_000_000  # of paths and their windows
 
@@ -111,12 +112,16 @@ class Server:
     def _mapper(self, job: Job, features: int) -> MemberMapper:
         if (job.name, job.number) not in self._mappers:
             recipe = job.recipe(features, tuple(self._run.results["data"]["outputs"]))
-            trained = self._run.arm(job.name).get("model_sample")
-            if trained and not job.number and not recipe.model.gives(trained, recipe.seen):
-                raise _other_model(job)
+            check_model(self._run, job, recipe)
             finish: Any = self._task.kept if self._task.rebuilds else lambda expected, _: expected
             self._mappers[job.name, job.number] = recipe.forecaster(finish)
         return self._mappers[job.name, job.number]
+
+
+def check_model(run: Run, job: Job, recipe: Recipe) -> None:
+    trained = run.arm(job.name).get("model_sample")
+    if trained and not job.number and not recipe.model.gives(trained, recipe.seen):
+        raise _other_model(job)
 
 
 def _of_baseline(job: Job, saved: Arrays, setting: int, scene: Scene) -> NDArray:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from smartnoise_jax.core.windows import gathered
 from smartnoise_jax.evaluation.verdict import Verdict
 from smartnoise_jax.experiment.dataset import Dataset
-from smartnoise_jax.experiment.fits import fits_of, ready_times, served_by
+from smartnoise_jax.experiment.fits import are_stored, fits_of, ready_times, served_by
 from smartnoise_jax.experiment.jobs import Job
 from smartnoise_jax.experiment.judging import judge
 from smartnoise_jax.experiment.periods import split_date
@@ -24,14 +24,20 @@ _KEY = ["timestamp", "symbol"]
 def track_record(
     run: Run, dataset: Dataset, by_arm: Mapping[str, list[Job]], updates: list[Update]
 ) -> pd.DataFrame:
-    """The last update's record, whose rows stay as they are, and the windows labelled since."""
+    """The last update's record, and the windows labelled since.
+
+    A row stays as it is, unless its label is of the data's last date, which may have been revised.
+    """
     table, walk, rows = dataset.table, dataset.walk, _unjudged(run, dataset)
+    rows = rows[~_lack_their_fit(updates, dataset.dates[rows])]
     new = pd.DataFrame({"timestamp": table.as_written(dataset.dates[rows])})
     new["symbol"] = table.frame["symbol"].iloc[rows].astype(str).to_numpy()
     new["label_timestamp"] = table.as_written(dataset.dates[walk.as_of(rows, walk.horizon)])
     new["now"], new["target"], new["scale"] = walk.level[rows], dataset.target[rows], 1.0
     old = updates[-1].forecasts() if updates else new[:0]
-    is_new = ~pd.MultiIndex.from_frame(new[_KEY]).isin(pd.MultiIndex.from_frame(old[_KEY]))
+    keys = [pd.MultiIndex.from_frame(own[_KEY]) for own in (old, new)]
+    is_redone = keys[0].isin(keys[1]) & (old["label_timestamp"] == new["label_timestamp"].max())
+    old, is_new = old[~is_redone], ~keys[1].isin(keys[0][~is_redone])
     new, rows = new[is_new].reset_index(drop=True), rows[is_new]
     if not len(rows):
         return old
@@ -39,7 +45,7 @@ def track_record(
     for name, jobs in by_arm.items():
         fits, kept = fits_of(run, jobs, updates), pd.Series(None, new.index, object)
         served = served_by(fits, table.frame.iloc[rows])
-        is_stored = (served.fit > 0) | (fits[0].format_version > 1) | run.arm(name)["is_network"]
+        is_stored = are_stored(fits, served)
         at, served = np.flatnonzero(is_stored), served.where(is_stored)
         for piece in server.pieces(fits, rows[at], served):
             own = _kept(piece)
@@ -58,6 +64,18 @@ def judge_record(run: Run, record: pd.DataFrame) -> Verdict | None:
         return None
     forecasts = {name.removeprefix(FORECAST): np.stack(own)[None] for name, own in columns.items()}
     return judge(run.task, record.loc[columns.index], forecasts, run.config.window)
+
+
+def _lack_their_fit(updates: list[Update], dates: NDArray) -> NDArray:
+    """Marks the dates that a deleted update may have forecast."""
+    names, start = {"", *(own.folder.name for own in updates)}, np.datetime64("0001-01-01", "us")
+    lack = np.zeros(len(dates), bool)
+    for update in updates:
+        end = ready_times(update.results["data"]).max()
+        if update.results["after"] not in names:
+            lack |= (start < dates) & (dates < end)
+        start = end
+    return lack
 
 
 def _unjudged(run: Run, dataset: Dataset) -> NDArray:

@@ -15,6 +15,7 @@ from smartnoise_jax.errors import InputError
 from smartnoise_jax.evaluation.backtest import backtest
 from smartnoise_jax.evaluation.prices import price_scores
 from smartnoise_jax.experiment.config import Config, updated
+from smartnoise_jax.experiment.factors import regrouped
 from smartnoise_jax.experiment.periods import TEST_TIES
 from smartnoise_jax.experiment.store.predictions import truth_of
 from smartnoise_jax.experiment.store.saved_run import Run, load_run
@@ -84,6 +85,8 @@ def repriced(run: Run, settings: Mapping[str, Any]) -> Repriced:
     results["backtest"], equity = trade_arms(
         run.task, config, results["data"], results["arms"], windows, seeds_of
     )
+    if config.backtest.quantiles != run.config.backtest.quantiles:
+        results["factors"] = regrouped(run, config.backtest.quantiles)
     old, new = msgspec.structs.asdict(own), msgspec.structs.asdict(config.backtest)
     changes = ",".join(f"{key}={new[key]}" for key in new if new[key] != old[key]) or "unchanged"
     name = re.sub(r"[^\w.,=-]", "", changes)

@@ -15,13 +15,13 @@ from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.summary import remarks
 from smartnoise_jax.data.table import Table
 from smartnoise_jax.errors import InputError
-from smartnoise_jax.experiment.arms import Arm
 from smartnoise_jax.experiment.description import Origin, describe_data, name_of
 from smartnoise_jax.experiment.fits import ready_times, refit_jobs
-from smartnoise_jax.experiment.jobs import jobs_by_arm
+from smartnoise_jax.experiment.jobs import Job
 from smartnoise_jax.experiment.new_data import check_bars, read_like_training
-from smartnoise_jax.experiment.periods import as_text, day_of, split_date
+from smartnoise_jax.experiment.periods import Period, as_text, day_of, split_date
 from smartnoise_jax.experiment.runner import Runner
+from smartnoise_jax.experiment.serving import check_model
 from smartnoise_jax.experiment.store.files import write_json
 from smartnoise_jax.experiment.store.folder import data_hash, library_versions, lock
 from smartnoise_jax.experiment.store.migrations import FORMAT_VERSION
@@ -38,61 +38,65 @@ from smartnoise_jax.experiment.store.updates import (
     updates_of,
 )
 from smartnoise_jax.experiment.track_record import judge_record, track_record
+from smartnoise_jax.experiment.untrained import learned
 from smartnoise_jax.progress import Progress
-from smartnoise_jax.wording import listing
+from smartnoise_jax.wording import counted, listing
 
 
 def update_run(
     run: Run,
     source: str | Path | pd.DataFrame,
     options: ReadOptions,
-    arms: Mapping[str, Arm],
+    jobs: Mapping[str, list[Job]],
     progress: Progress,
     checkpoint_seconds: float,
 ) -> Update:
-    """`arms` are those of the run that are to be refitted."""
-    if (judged := run.results["data"])["is_null"]:
+    """`jobs` are those of the arms that are to be refitted."""
+    if run.results["data"]["is_null"]:
         raise InputError("this is a null run, of a surrogate; update the run that holds it.")
     progress("reading the data", 0)
     table = _with_the_runs_symbols(run, read_like_training(run, source, options))
     check_bars(run, table)
-    notes = _check_span(run, table)
-    symbols = list(table.frame["symbol"].cat.categories) if run.config.split.per_symbol else [""]
-    refits = {name: _refit(run, run.arm(name), symbols) for name in arms}
-    jobs, seeds = jobs_by_arm(arms, run.config), run.results["seeds"]
-    table_hash, versions = data_hash(table), library_versions()
+    folds = _last_folds(run, table)
+    notes = [*_check_symbols(run, table), *_check_span(table, folds)]
+    refits = {name: _refit(run.arm(name), folds["number"].tolist()) for name in jobs}
+    table_hash, versions, seeds = data_hash(table), library_versions(), run.results["seeds"]
+    identity = digest([table_hash, refits, seeds, versions[PACKAGE]])[:10]
     with contextlib.ExitStack() as held:
         _claim(run, held)
         earlier = updates_of(run)
-        end = table.frame["timestamp"].max()
-        if earlier and end < _span(earlier[-1].results["data"])[1]:
+        if earlier and earlier[-1].folder.name.endswith(identity):
+            return earlier[-1]
+
+        kept = {name: refit_jobs(jobs[name], refits[name], seeds) for name in jobs}
+        runner = Runner(run.config, table, kept, (folds["test"] - folds["validation"]).to_dict())
+        for job in runner.jobs:
+            if job.is_own and job.make_recipe:
+                check_model(run, job, runner.recipe(job))
+        end = max(fold.period.test for fold in runner.dataset.folds)  # no stray date is a label's
+        if earlier and end < ready_times(earlier[-1].results["data"]).max():
             raise InputError(
                 f"this data ends before that of the last update, {earlier[-1].folder}."
             )
-        name = digest([table_hash, refits, seeds, versions[PACKAGE]])[:10]
-        folder = run.folder / UPDATES / f"{day_of(as_text(end, table.counts_steps))}-{name}"
-        if earlier and earlier[-1].folder == folder:
-            return earlier[-1]
-
-        stretch = (ready_times(judged) - ready_times(judged, "validation"))[-1]
-        kept = {name: refit_jobs(jobs[name], refits[name], seeds) for name in arms}
-        runner = Runner(run.config, table, kept, pd.Timedelta(stretch))
+        folder = run.folder / UPDATES / f"{day_of(as_text(end, table.counts_steps))}-{identity}"
         remove_drafts(folder)
         runner.repair(folder)
         runner.run(folder, progress, checkpoint_seconds)
 
         progress("scoring the earlier forecasts", 1)
-        before = [own for own in earlier if _span(own.results["data"])[1] < end]
-        record = track_record(run, runner.dataset, jobs, before)
+        record = track_record(run, runner.dataset, jobs, earlier)
         with replacing(folder / RECORD) as draft:
             record.to_parquet(draft, index=False)
         verdict = judge_record(run, record)
+        if verdict and (lost := record["timestamp"].nunique() - verdict.count):
+            notes.append(f"Not scored, as some arm has no forecast: {counted(lost, 'date')}.")
         origin = Origin(name_of(source), table_hash, False, {}, None)
         data = describe_data(runner.dataset, origin, runner.feature_names, runner.outputs)
         entry = UpdateEntry(
             format_version=FORMAT_VERSION,
             identity=run.results.get("identity", ""),
             number=earlier[-1].results["number"] + 1 if earlier else 1,
+            after=earlier[-1].folder.name if earlier else "",
             seeds=seeds,
             arms=refits,
             data=data,
@@ -128,35 +132,57 @@ def _with_the_runs_symbols(run: Run, table: Table) -> Table:
     return dataclasses.replace(table.where(is_known), notes=(*table.notes, *notes))
 
 
-def _span(data: DataEntry) -> list[pd.Timestamp]:
-    return [split_date(text, "", data["counts_steps"]) for text in data["span"]]
+def _last_folds(run: Run, table: Table) -> pd.DataFrame:
+    """By a fold's symbol, if the table has it: the last fold's number and times."""
+    data = run.results["data"]
+    folds = pd.DataFrame({key: ready_times(data, key) for key in Period._fields})
+    # A rolling period may begin before the data does.
+    firsts = dict(zip(data["symbols"], (own[0] for own in data.get("clocks", ())), strict=False))
+    first = split_date(data["span"][0], "", data["counts_steps"])
+    begun = [firsts.get(own["symbol"], first) for own in data["folds"]]
+    folds["train"] = folds["train"].clip(pd.Series([pd.Timestamp(own, unit="us") for own in begun]))
+    folds = (
+        folds.reset_index(names="number").groupby([own["symbol"] for own in data["folds"]]).last()
+    )
+    return folds.loc[table.frame["symbol"].cat.categories] if run.config.split.per_symbol else folds
 
 
-def _check_span(run: Run, table: Table) -> list[str]:
+def _check_symbols(run: Run, table: Table) -> list[str]:
+    trained = run.results["data"]["symbols"]
+    missing = sorted(set(trained) - set(table.frame["symbol"].cat.categories))
+    said = f"lacks {len(missing):,} of the run's {len(trained):,} symbols: {listing(missing, 6)}"
+    if len(missing) > len(trained) / 2 and not run.config.split.per_symbol:
+        raise InputError(f"this data {said}. All share one model, so give them all.")
+    return [f"This data {said}."] if missing else []
+
+
+def _check_span(table: Table, folds: pd.DataFrame) -> list[str]:
     """A file of only the new rows would replace years of training by days, and in silence."""
-    data, span = run.results["data"], table.frame["timestamp"].agg(["min", "max"]).tolist()
-    first, last = (day_of(as_text(time, table.counts_steps)) for time in span)
-    if span[1] < _span(data)[1]:
-        raise InputError(
-            f"this data ends at {last}, before the run's own, at {day_of(data['span'][1])}."
-        )
-    begun, ended = (ready_times(data, key)[-1] for key in ("train", "validation"))
-    if span[0] > begun + (ended - begun) / 2:
-        raise InputError(
-            f"this data begins at {first}, and the run trained from "
-            f"{day_of(data['folds'][-1]['train'])} on; give the whole history with the new rows."
-        )
-    is_later = span[0] > max(begun, _span(data)[0])
-    return [f"This data begins at {first}, later than the run's training."] if is_later else []
+    groups = np.zeros(len(table.frame)) if "" in folds.index else table.frame["symbol"]
+    spans, notes = table.frame["timestamp"].groupby(groups).agg(["min", "max"]), set()
+    for (symbol, fold), (first, last) in zip(folds.iterrows(), spans.to_numpy(), strict=True):
+        times = map(pd.Timestamp, (first, last, fold["train"], fold["end"]))
+        begins, ends, trained, tested = (day_of(as_text(t, table.counts_steps)) for t in times)
+        data = f"this data of {symbol}" if symbol else "this data"
+        if last + pd.Timedelta(microseconds=1) < fold["end"]:
+            raise InputError(f"{data} ends at {ends}, before the run's own, at {tested}.")
+        if first > fold["train"] + (fold["validation"] - fold["train"]) / 2:
+            raise InputError(
+                f"{data} begins at {begins}, and the run trained from {trained} on; give the whole "
+                "history with the new rows."
+            )
+        if first > fold["train"] + pd.Timedelta(weeks=1):
+            notes.add("This data begins later than the run's training did.")
+    return list(notes)
 
 
-def _refit(run: Run, arm: ArmEntry, symbols: list[str]) -> Refit:
-    """The setting of each symbol's last fold, and the mean epoch at which its seeds were best."""
-    last = {fold["symbol"]: place for place, fold in enumerate(run.results["data"]["folds"])}
-    folds = [last[symbol] for symbol in symbols]
+def _refit(arm: ArmEntry, folds: list[int]) -> Refit:
+    """The settings of these folds, and the mean epoch at which their sound seeds were best."""
     chosen = [arm["chosen"][fold] for fold in folds]
-    best = np.array(arm["best_epoch"])[chosen, folds].mean() if arm["is_network"] else 1
-    return Refit(chosen=chosen, epochs=math.ceil(best))
+    if not arm["is_network"]:
+        return Refit(chosen=chosen, epochs=1)
+    best = np.array(arm["best_epoch"])[chosen, folds][~np.isnan(learned(arm)[folds])]
+    return Refit(chosen=chosen, epochs=math.ceil(best.mean()) if len(best) else 0)
 
 
 def _remarks(run: Run, refits: dict[str, Refit], data: DataEntry) -> list[str]:

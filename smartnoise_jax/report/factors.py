@@ -41,6 +41,7 @@ def quantile_table(run: Run) -> Table | None:
     rows = {
         arm_name(run, arm): {f"Q{n}": mean for n, mean in enumerate(own["quantile_returns"], 1)}
         for arm, own in run.results["factors"].items()
+        if own["rank_ic"]  # equal forecasts make no groups
     }
     return by_arm_table("quantiles", "Returns by quantile", _about_quantiles(run), rows, "+.3%")
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from smartnoise_jax.evaluation.book import RANKED
 from smartnoise_jax.evaluation.verdict import Verdict
 from smartnoise_jax.experiment.periods import day_of
 from smartnoise_jax.experiment.questions import MODEL, NOISE
@@ -56,6 +57,10 @@ def cautions(run: Run, label: Callable[[str], str] = str) -> list[str]:
             f"Leaky on purpose: {listing(leaky)}. A leaky arm sees the future, so nobody could "
             "have had its scores or returns."
         )
+    terms, symbols = run.config.backtest, len(run.results["data"]["symbols"])
+    needed = max(terms.top * (2 if terms.rule == "market_neutral" else 1), 2)
+    if run.results["backtest"] and terms.rule in RANKED and symbols < needed:
+        found.append(f"The backtest's book needs {needed:,} symbols, and the data has {symbols:,}.")
     if isinstance(run, Repriced):
         found.append(
             "The backtest is repriced. Terms picked after seeing the test period flatter it."

@@ -61,6 +61,8 @@ def arms_table(run: Run) -> Table:
         f"gap is test {word} less train {word}."
     )
     arms = run.results["arms"]
+    if run.task.within_date:  # its networks always keep a trained epoch
+        return _scores_table(run, arms, "arms", "Arms", caption)
     if any(arm["is_network"] for arm in arms.values()):
         caption += " Learned counts the networks that training improved on validation."
     table = _scores_table(run, arms, "arms", "Arms", caption)
@@ -112,7 +114,9 @@ def variants_table(run: Run) -> Table | None:
         for loss in list(scores)[:1]  # the deciding one comes first
     )
     caption = "These runs differ in data or labels, so compare arms only within a run."
-    return Table("variants", "Test scores by run", caption, frame, _score_formats(frame))
+    return _in_its_word(
+        run, Table("variants", "Test scores by run", caption, frame, _score_formats(frame))
+    )
 
 
 def windows_table(run: Run) -> Table:

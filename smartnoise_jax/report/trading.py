@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 from matplotlib.ticker import NullFormatter
 
+from smartnoise_jax.evaluation.book import RANKED
 from smartnoise_jax.experiment.store.files import EQUITY
 from smartnoise_jax.experiment.store.saved_run import Run
 from smartnoise_jax.experiment.trading import ALL_SYMBOLS, Repriced
@@ -108,7 +109,7 @@ def _curves(run: Run, key: str) -> dict[str, pd.Series]:
 def _book(run: Run) -> str:
     terms = run.config.backtest
     book = terms.rule.replace("_", "/")
-    if terms.rule in ("market_neutral", "long_only"):
+    if terms.rule in RANKED:
         size = counted(terms.top, "symbol") if terms.top else f"1/{terms.quantiles} of the symbols"
         book = f"the top {size}" + (
             ", long only" if terms.rule == "long_only" else " against the bottom"

@@ -22,14 +22,22 @@ def suite_tables(scores: pd.DataFrame) -> str:
     tables = {
         "Loss, lower is better. Against no_skill: + better, - worse, ? too little data.": losses,
         "Augmentations, over all tasks and models, against the same model without one:": (
-            _augmentations(scores.dropna(subset="plain_loss"))
+            _augmentations(scores)
         ),
+        "Mean loss over the horizons:": _by_file(scores[scores["group"] == "horizons"]),
         f"{DEFAULT_ARM} against each rival:": rivals[(rivals != "").any(axis=1)],
     }
     return "\n\n".join(f"{title}\n\n{_markdown(own)}" for title, own in tables.items() if len(own))
 
 
+def _by_file(scores: pd.DataFrame) -> pd.DataFrame:
+    files = scores["task"].map(lambda task: task.partition("_")[0])
+    return scores.groupby(["arm", files], sort=False)["loss"].mean().unstack().map("{:.3f}".format)
+
+
 def _augmentations(scores: pd.DataFrame) -> pd.DataFrame:
+    ridge = scores["task"].map(scores[scores["arm"] == "ridge"].set_index("task")["loss"])
+    scores = scores.dropna(subset="plain_loss")
     ranks = scores.groupby(["task", "plain"])["loss"].rank(na_option="bottom")
     columns = {"mean rank": ranks, "mean gain": 1 - scores["loss"] / scores["plain_loss"]}
     columns |= {name: scores["against_plain"] == name for name in ("better", "worse")}
@@ -37,6 +45,9 @@ def _augmentations(scores: pd.DataFrame) -> pd.DataFrame:
     table = pd.DataFrame(columns).groupby(scores["augmentation"]).agg(how).sort_values("mean rank")
     formats = zip(how, ("{:.1f}", "{:+.1%}", "{}", "{}"), strict=True)
     table = pd.DataFrame({name: table[name].map(own.format) for name, own in formats})
+    if ridge.notna().any():
+        over = (scores["loss"] / ridge).groupby(scores["augmentation"]).mean()
+        table["mean loss over ridge's"] = over.map("{:.3f}".format)
     if (scores["group"] == "classes").all():  # a log loss near 0 makes any ratio vast
         table = table.drop(columns="mean gain")
         table["mean accuracy"] = (

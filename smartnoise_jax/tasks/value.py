@@ -88,7 +88,7 @@ VALUE = Task(
     family=GAUSSIAN,
     has_units=True,
     is_level=True,
-    signal=lambda forecast, truth: forecast - truth.now,
+    signal=lambda forecast, truth: (forecast - truth.now) / truth.now,  # a book ranks returns
     subject="Forecasting {target}, {ahead} ahead",
     calibration=Calibration(
         _moves, "forecast move", "actual move", " Moves are in units of the loss's scale."

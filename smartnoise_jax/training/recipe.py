@@ -51,6 +51,8 @@ class Recipe:
             self._loss,
             lambda member: optimizer(member.setting[RATE], member.setting[STRENGTH]),
             self._augmenter if self.regulariser.augmenter else None,
+            # Overconfident forecasts may still be in the right order; equal ones are in none.
+            may_stay_untrained=not self.task.within_date,
         )
         if "batch_stats" not in self.model.variable_shapes(self.seen):
             return learner

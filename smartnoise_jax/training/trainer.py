@@ -67,6 +67,7 @@ class Learner(NamedTuple):
     batch_loss: Callable[[Params, Member, Batch, PRNGKeyArray], Array] | None = None
     # Updates what no gradient moves, such as batch statistics, before each step is taken.
     refresh: Callable[[Params, Batch, PRNGKeyArray], Params] | None = None
+    may_stay_untrained: bool = True  # if no epoch does better on validation
 
 
 def init_state(learner: Learner, plan: Plan, member: Member, examples: Examples) -> State:
@@ -79,7 +80,7 @@ def init_state(learner: Learner, plan: Plan, member: Member, examples: Examples)
         optimizer=learner.optimizer(member).init(params),
         averaged=params,
         best=params,
-        best_loss=losses["validation"],
+        best_loss=losses["validation"] + (0 if learner.may_stay_untrained else jnp.inf),
         best_epoch=jnp.int32(0),
         epoch=jnp.int32(0),
         diverged=jnp.bool_(False),

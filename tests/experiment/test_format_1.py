@@ -54,3 +54,14 @@ def test_it_reports(folder, capsys, monkeypatch):
     assert "smartnoise_jax 0.1.0" in pages[0].read_text("utf-8")
     assert (folder / "figures" / "curves.svg").is_file()
     assert len(all_tables(run)["arms"].frame) == len(run.results["arms"])
+
+
+@pytest.mark.parametrize("folder", ["direction"], indirect=True)
+def test_an_update_gives_its_baselines_the_fit_that_they_lacked(folder):
+    data = folder.parent / "data.csv"
+    with pytest.raises(sn.InputError, match="did not store glm"):
+        sn.predict(folder, data, arm="glm")
+    sn.update(folder, data)
+    forecasts = sn.predict(folder, data, arm="glm")
+    assert forecasts["timestamp"].nunique() == 1
+    assert "stored no baseline" in " ".join(forecasts.attrs["remarks"])

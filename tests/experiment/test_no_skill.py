@@ -121,6 +121,6 @@ def test_a_forecast_whose_last_season_is_out_of_reach_is_left_out(simple_run, ti
     frame = frame.drop([886, 893])
     run = simple_run("series", frame, tiny | {"arms": ["lstm_residual"], "label.season": 7})
     whole, short = (sn.predict(run, own) for own in (frame, frame.loc[880:]))
-    assert "too little history to find last season" in short.attrs["remarks"][-1]
+    assert "such as last season's" in " ".join(short.attrs["remarks"])
     both = short.merge(whole, on="timestamp")
     np.testing.assert_allclose(both["forecast_x"], both["forecast_y"], atol=1e-5)

@@ -57,6 +57,8 @@ def test_the_book_is_neutral_and_the_report_shows_it(run, capsys):
     page = (run.folder / "report.html").read_text("utf-8")
     for words in ("net exposure", "rank ICIR", "Returns by quantile", "by cost", "by delay"):
         assert words in page
+    thirds = sn.reprice(run, {"backtest.quantiles": 3}, report=False).results["factors"]["ridge"]
+    assert len(thirds["quantile_returns"]) == 3
     print_run(run)
     assert "rank IC; higher is better" in " ".join(capsys.readouterr().out.split())
 

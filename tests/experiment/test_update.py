@@ -105,7 +105,7 @@ def test_a_stopped_update_serves_nothing_and_then_resumes(judged, updated, serie
 def test_the_command_repeats_quickly_and_refuses_what_would_lose_history(
     updated, series, tmp_path, capsys
 ):
-    run, updates = updated
+    run = updated[0]
     series.to_parquet(tmp_path / "today.parquet")
     before = files_of(run.folder, ".lock")
     main(["update", f"--run={run.folder}", f"--data={tmp_path / 'today.parquet'}"])
@@ -141,14 +141,47 @@ def test_baselines_keep_the_season_in_data_that_begins_elsewhere(simple_run, kin
 
 
 def test_each_symbol_with_its_own_models_is_updated_by_itself(simple_run):
-    bars = random_walk(700, 3)
+    bars = random_walk(2500, 3).assign(
+        timestamp=lambda own: own["timestamp"] - pd.Timedelta(days=1800)
+    )
+    bars = bars[1900:]  # the first symbol is younger than the others' validation periods
     early = bars[bars["timestamp"] < "2001-09-01"]
     run = simple_run("demo", early[early["symbol"] < "S0002"], {"split.per_symbol": True})
     update = sn.update(run, bars)
     assert [fold["symbol"] for fold in update.results["data"]["folds"]] == ["S0000", "S0001"]
     assert "no setting for S0002" in update.results["remarks"][-1]
-    latest = sn.predict(run, bars[:1400], arm="glm", latest=True)
+    latest = sn.predict(run, bars[:-2500], arm="glm", latest=True)
     assert len(latest) == 2 and "an update" in latest.attrs["remarks"][-1]
+
+
+def test_the_record_survives_revisions_deleted_updates_and_a_stray_date(simple_run):
+    bars = random_walk(760, 3)
+
+    def until(day):
+        return bars[bars["timestamp"] <= bars["timestamp"][day]]
+
+    run = simple_run("demo", until(700), {"split.train_months": 6})
+    first, second = (sn.update(run, until(day)) for day in (720, 723))
+    assert second.results["data"]["windows"]["train"]["used"] == pytest.approx(3 * 172, abs=9)
+    shutil.rmtree(first.folder)
+    revised = sn.update(run, until(723).assign(volume=lambda own: own["volume"] ** 0.9))
+    kept = [own.forecasts()[:-3] for own in (second, revised)]
+    pd.testing.assert_frame_equal(*kept)
+    stray = pd.concat([until(740), bars[-1:].assign(timestamp=pd.Timestamp("2091-01-01"))])
+    assert sn.update(run, stray).folder.name.startswith("2002-01-10")
+    dates = set(sn.update(run, until(741)).forecasts()["timestamp"])
+    # Days 720 to 722 were the deleted update's, and nothing shows when that began.
+    assert dates == set(bars["timestamp"][[*range(691, 714), *range(723, 732)]])
+    with pytest.raises(sn.InputError, match="lacks 2 of the run's 3 symbols"):
+        sn.update(run, bars[:760])
+
+
+def test_a_book_of_forecast_prices_does_not_follow_their_size(simple_run):
+    bars = random_walk(700, 4)[["timestamp", "symbol", "close"]]
+    dearer = bars.assign(close=bars["close"] * np.repeat([1, 8, 64, 512], 700))
+    settings = {"label.kind": "value", "backtest.rule": "market_neutral", "backtest.top": 1}
+    found = [simple_run("demo", own, settings).results["backtest"]["glm"] for own in (bars, dearer)]
+    assert found[0]["all"]["sharpe"] == pytest.approx(found[1]["all"]["sharpe"])
 
 
 def test_repricing_equals_a_run_on_those_terms_and_leaves_the_run_whole(simple_run, capsys):

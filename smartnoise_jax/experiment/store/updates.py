@@ -30,6 +30,7 @@ class UpdateEntry(TypedDict):
     format_version: int
     identity: str  # the run's
     number: int  # a later update has a higher one
+    after: str  # the folder of the update before it; empty for the first
     seeds: int
     arms: dict[str, Refit]
     data: DataEntry
