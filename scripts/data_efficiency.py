@@ -23,6 +23,7 @@ STYLES = {
     "lstm_protected": ("x:", "#e69f00"),
     "lstm_carried": ("D-", "#d55e00"),
 }
+ARMS = flags.DEFINE_list("arms", list(STYLES), "only these of the arms")
 
 
 def losses(kind: str) -> pd.DataFrame:
@@ -32,7 +33,7 @@ def losses(kind: str) -> pd.DataFrame:
         settings = {
             "seeds": SEEDS.value,
             "window": 12,
-            "arms": list(STYLES),
+            "arms": ARMS.value,
             "data.target": "y",
             "label.kind": kind,
             "train.max_windows": size,
@@ -45,7 +46,7 @@ def losses(kind: str) -> pd.DataFrame:
         run = sn.run("series", data.frame, out, settings=settings, report=False)
         windows = run.windows()
         unit = windows["scale"].iloc[0] ** 2 if kind == "value" else 1
-        rows[size] = {arm: unit * run.arm(arm)["test"][run.results["loss"]] for arm in STYLES}
+        rows[size] = {arm: unit * run.arm(arm)["test"][run.results["loss"]] for arm in ARMS.value}
         best = data.frame[["timestamp", "symbol"]].assign(best=data.best_loss)
         rows[size]["best"] = windows.merge(best)["best"].mean()
     return pd.DataFrame(rows).T
@@ -59,7 +60,8 @@ def main(_: list[str]) -> None:
     for axes, (kind, loss) in zip(figure.subplots(1, 2), names.items(), strict=True):
         table = losses(kind)
         print(f"\nplanted_{kind}, test {loss}\n{table.round(4)}", flush=True)
-        for arm, (style, colour) in STYLES.items():
+        for arm in ARMS.value:
+            style, colour = STYLES[arm]
             axes.plot(table[arm], style, color=colour, label=arm)
         axes.axhline(np.mean(table["best"]), color="black", linewidth=1, label="best possible")
         axes.set(title=f"planted_{kind}", xscale="log", xlabel="training windows", ylabel=loss)

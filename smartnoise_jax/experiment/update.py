@@ -137,10 +137,11 @@ def _last_folds(run: Run, table: Table) -> pd.DataFrame:
     data = run.results["data"]
     folds = pd.DataFrame({key: ready_times(data, key) for key in Period._fields})
     # A rolling period may begin before the data does.
-    firsts = dict(zip(data["symbols"], (own[0] for own in data.get("clocks", ())), strict=False))
+    clocks = zip(data["symbols"], data.get("clocks", ()), strict=False)
+    firsts = {symbol: pd.Timestamp(clock[0], unit="us") for symbol, clock in clocks}
     first = split_date(data["span"][0], "", data["counts_steps"])
-    begun = [firsts.get(own["symbol"], first) for own in data["folds"]]
-    folds["train"] = folds["train"].clip(pd.Series([pd.Timestamp(own, unit="us") for own in begun]))
+    begun = pd.Series([firsts.get(own["symbol"], first) for own in data["folds"]])
+    folds["train"] = folds["train"].clip(begun)
     folds = (
         folds.reset_index(names="number").groupby([own["symbol"] for own in data["folds"]]).last()
     )
