@@ -110,7 +110,11 @@ def _spline(points: int) -> NDArray:
 
 def _beside_originals(function: Callable[..., Any]) -> Callable[..., Any]:
     """As in Iwana and Uchida, a network also sees series as they are: half of each batch."""
-    return lambda key, x, y, **options: on_half(lambda own: function(key, *own, **options), (x, y))
+
+    def on_second_half(key: PRNGKeyArray, x: Any, y: Any, epoch: Any = 0, **options: Any) -> Any:
+        return on_half(lambda own: function(key, *own, **options), (x, y))
+
+    return on_second_half
 
 
 WARP = unfitted(_beside_originals(warp), (0.05, 0.15, 0.4))

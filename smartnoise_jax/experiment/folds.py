@@ -57,6 +57,8 @@ def folds_of(
         symbol = str(frame["symbol"].iloc[group.start]) if split.per_symbol else ""
         rows = group.start + np.flatnonzero(usable[group])
         only_traded = group.start + np.flatnonzero(tradable[group] & ~usable[group])
+        if len(rows):  # trading ends with the last label of any symbol
+            only_traded = only_traded[time[only_traded] <= time[rows].max()]
         known = time[walk.as_of(rows, walk.horizon)]
         if rules.task.within_date:  # a rank is known once the last of its date's returns is
             known = pd.Series(known).groupby(time[rows]).transform("max").to_numpy()

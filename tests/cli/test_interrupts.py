@@ -38,6 +38,7 @@ FLAGS = {
     "inspect": ["--data=bars.csv"],
     "fetch": [],
     "predict": ["--run=.", "--data=bars.csv"],
+    "update": ["--run=.", "--data=bars.csv"],
     "compare": ["--data=bars.csv"],
     "report": ["--run=."],
     "audit": ["--fn=numpy:copy", "--data=bars.csv"],

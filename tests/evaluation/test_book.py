@@ -51,7 +51,8 @@ def test_a_ragged_panel_matches_wide_tables(rule, hold):
         net = (held * returns).sum(axis=1) - cost * traded
         return pytest.approx(np.sqrt(252) * net.mean() / net.std())
 
-    result, weights = backtest(signal, returns, rule=rule, top=2, hold=hold, cost=0.002)
+    top = 2 if rule in ("market_neutral", "long_only") else 0
+    result, weights = backtest(signal, returns, rule=rule, top=top, hold=hold, cost=0.002)
     np.testing.assert_allclose(weights, held, atol=1e-12)
     assert result.summary["sharpe"] == sharpe(held, 0.002)
     assert result.summary["net_exposure"] == pytest.approx(held.sum(axis=1).mean())

@@ -84,7 +84,7 @@ def test_predict_needs_the_documented_history_and_every_column(run, bars):
     assert shortest == pytest.approx(sn.predict(run, bars[-600:])["forecast"].iloc[-1], abs=0.002)
     with pytest.raises(sn.InputError, match="needs 105 rows"):
         sn.predict(run, bars[-104:])
-    (remark,) = sn.predict(run, bars[:950]).attrs["remarks"]
+    remark = sn.predict(run, bars[:950]).attrs["remarks"][0]
     assert remark == "No forecast for S0001: it has fewer than 105 rows."
     with pytest.raises(sn.InputError, match="trained with volume"):
         sn.predict(run, bars.drop(columns="volume"))

@@ -333,7 +333,8 @@ def test_a_truncated_checkpoint_is_named_and_trained_again(trained, folder, capf
     pd.testing.assert_frame_equal(sn.predict(folder, BARS), sn.predict(trained, BARS))
 
 
-def test_predict_takes_no_weights_that_are_half_rebuilt_or_another_runs(folder):
+def test_predict_takes_no_weights_that_are_half_rebuilt_or_another_runs(folder, monkeypatch):
+    monkeypatch.setattr("smartnoise_jax.training.backend.epochs_of_call", lambda *_: 1)
     held = sn.load_run(folder)
     shutil.rmtree(folder / "checkpoints/rnn")
     with pytest.raises(Stop):

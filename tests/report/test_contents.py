@@ -6,13 +6,14 @@ import pytest
 
 from smartnoise_jax.report.chart import house_style
 from smartnoise_jax.report.curves import by_seed, curve_charts, read_curves
-from smartnoise_jax.report.forecasts import calibration, equity_charts, forecast_charts
+from smartnoise_jax.report.forecasts import calibration, forecast_charts
 from smartnoise_jax.report.forest import forest_charts, verdict_charts
 from smartnoise_jax.report.grids import grid_charts
 from smartnoise_jax.report.labels import looks_of
 from smartnoise_jax.report.noise import covariance, noise_charts
 from smartnoise_jax.report.sentences import judged_run
 from smartnoise_jax.report.table import Table
+from smartnoise_jax.report.trading import equity_charts
 
 
 @pytest.fixture(autouse=True)

@@ -57,6 +57,7 @@ def test_a_grid_has_every_figure_and_needs_no_other_file(grid_run):
 
 def test_a_leaky_arm_is_marked_wherever_it_is_shown(price_run):
     with_arms = {"forest_mse", "forest_accuracy", "over_time", "calibration", "equity", "verdict"}
+    with_arms |= {"costs", "delays"}
     assert figures_of(price_run) == with_arms
     files = [f"figures/{name}.svg" for name in with_arms]
     files += [f"tables/{n}.csv" for n in ("arms", "differences", "prices", "backtest", "symbols")]
