@@ -14,8 +14,8 @@ from smartnoise_jax.experiment.store.schema import ArmEntry
 from smartnoise_jax.tasks import Task
 
 MODEL, NOISE = "model", "noise"
-# The default noise, alone and with its offset; then our other two; then any other.
-_NOISES = ("redraw", "protected", "carried", "paper")
+# The default noise, then our others, then any other.
+_NOISES = ("carried", "redraw", "protected", "paper")
 
 
 def early_losses(

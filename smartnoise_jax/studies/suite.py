@@ -10,9 +10,9 @@ from smartnoise_jax.studies.table_tasks import TABLES
 from smartnoise_jax.studies.trial import Scored
 
 GROUPS = {"tables": TABLES, "forecasting": FORECASTING, "classes": CLASSES, "horizons": HORIZONS}
-DEFAULT_ARM = "lstm_protected"
+DEFAULT_ARM = "lstm_carried"
 # The default is judged against each of these.
-_DEFAULT_RIVALS = ("lstm_paper", "lstm", "glm", NO_SKILL, "lstm_residual")
+_DEFAULT_RIVALS = ("lstm_paper", "lstm", "glm", NO_SKILL, "lstm_protected")
 
 
 def score_rows(group: str, task: str, scored: Scored) -> pd.DataFrame:

@@ -48,6 +48,7 @@ def test_a_later_folds_validation_is_test_data_and_has_no_say():
         ("lstm lstm_white lstm_paper lstm_protected lstm_redraw", ("lstm_redraw", "lstm")),
         ("lstm lstm_residual lstm_paper lstm_protected", ("lstm_protected", "lstm_residual")),
         ("lstm lstm_white lstm_paper lstm_protected", ("lstm_paper", "lstm")),
+        ("lstm lstm_paper lstm_redraw lstm_carried", ("lstm_carried", "lstm")),
         ("lstm lstm_dropout mine", ("mine", "lstm")),
         ("gru mlp mlp_paper gru_paper", ("mlp_paper", "mlp")),
         ("lstm lstm_protected", None),

@@ -33,7 +33,7 @@ def test_no_arm_beats_no_skill_where_there_is_none_to_have(run, source):
     real = surrogate(sn.read_table(demo_bars()), 0, "bars").frame
     data = synthetic.random_walk(2500, 4) if source == "random walk" else real
     found = run("demo", data, {"train.max_windows": 2048, "train.learning_rate": 0.02})
-    assert len(outcomes(found)) == 7
+    assert len(outcomes(found)) == 8
     assert set(outcomes(found).values()) <= {"worse", "no detectable difference"}
     assert min(losses(found).values()) > losses(found)["no_skill"] - 0.005
     assert 0.69 < found.results["arms"]["no_skill"]["test"]["accuracy"] < 0.76
