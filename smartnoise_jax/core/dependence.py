@@ -8,7 +8,7 @@ _CLEARLY = 3.0  # standard errors
 
 
 def dot(first: NDArray, second: NDArray) -> float:
-    """Without BLAS, whose threads take a hundred times as long while a network has the cores."""
+    """Without BLAS, whose threads wait on one another while a network has the cores."""
     return np.einsum("i,i", first, second)
 
 

@@ -96,16 +96,19 @@ def _fit_boosting(inputs: FoldInputs, depth: float, *parts: Any) -> trees.Trees:
     return trees.boosted_trees(*parts, *options)
 
 
+_WINDOW_RIDGE = _linear("ridge")
+
+
 def _fit_ridge(inputs: FoldInputs, strength: float) -> Arrays:
     if not inputs.task.has_paths:
-        return _linear("ridge").fit(inputs, strength)
+        return _WINDOW_RIDGE.fit(inputs, strength)
     options = inputs.dataset.dates[inputs.fold.stopping], inputs.view.window, inputs.tune.ridge
     return {"weights": ridge.fit_path_ridge(*inputs.parts(), *options)}
 
 
 def _ridge(model: Arrays, scene: Scene) -> NDArray:
     if not scene.task.has_paths:
-        return _linear("ridge").forecast(model, scene)
+        return _WINDOW_RIDGE.forecast(model, scene)
     return ridge.path_ridge(model["weights"], scene.windows, len(scene.table.targets))
 
 

@@ -68,8 +68,8 @@ class Runner:
         self.by_arm = by_arm
         self.jobs = [job for jobs in self.by_arm.values() for job in jobs]
         longest, label = max(job.view.window for job in self.jobs), config.label
-        self.rules = rules_of(config, longest)._replace(last_stretch=last_stretch)
-        self.dataset = dataset = build_dataset(table, self.rules)
+        rules = rules_of(config, longest)._replace(last_stretch=last_stretch)
+        self.dataset = dataset = build_dataset(table, rules)
         views = {(job.view.denoising, job.view.wavelet): job.view for job in self.jobs}
         self.audits: dict[str, str] = {
             view.denoising: audit_features(table, view) for view in views.values()
