@@ -10,6 +10,8 @@ import pytest
 os.environ["YF_DISABLE_CURL_CFFI"] = "1"
 # The tests' networks are tiny, so compiling them well takes longer than running them slowly.
 os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --xla_backend_optimization_level=0"
+# Several processes share a GPU, and the first would take most of its memory.
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 jax.config.update("jax_num_cpu_devices", 4)
 hypothesis.settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=25, database=None
