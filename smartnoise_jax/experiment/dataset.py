@@ -40,6 +40,9 @@ class Dataset:
     def dates(self) -> NDArray:
         return self.table.frame["timestamp"].to_numpy()
 
+    def label_dates(self, rows: NDArray) -> NDArray:
+        return self.dates[self.walk.as_of(rows, self.walk.horizon)]
+
 
 def read_options(options: ReadOptions, task: Task) -> ReadOptions:
     """Paths are of a list of columns, by default all; any other label is of one."""

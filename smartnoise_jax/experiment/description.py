@@ -72,6 +72,22 @@ def describe_data(
     )
 
 
+def training_cap(data: DataEntry) -> list[str]:
+    used, available = data["windows"]["train"]["used"], data["windows"]["train"]["available"]
+    said = f"Training is capped at {used:,} of {available:,} windows (train.max_windows)."
+    return [said] if used < available else []
+
+
+def labelled_windows(dataset: Dataset, rows: NDArray) -> pd.DataFrame:
+    """When each window ends and its label is known, its symbol, its last level and its label."""
+    table, walk = dataset.table, dataset.walk
+    windows = table.frame[["timestamp", "symbol"]].iloc[rows].reset_index(drop=True)
+    windows["timestamp"] = table.as_written(dataset.dates[rows])
+    windows["label_timestamp"] = table.as_written(dataset.label_dates(rows))
+    windows["now"], windows["target"] = walk.level[rows], dataset.target[rows]
+    return windows
+
+
 def describe_windows(
     dataset: Dataset, yardsticks: list[Yardstick], futures: pd.Series | None, fill: Fill
 ) -> pd.DataFrame:
@@ -80,13 +96,10 @@ def describe_windows(
     rows = np.concatenate([fold.scored_rows for fold in folds])
     sizes = [len(part) for fold in folds for part in fold.scored.values()]
     splits = list(folds[0].scored)
-    windows = table.frame[["timestamp", "symbol"]].iloc[rows].reset_index(drop=True)
-    windows["timestamp"] = table.as_written(dataset.dates[rows])
+    windows = labelled_windows(dataset, rows)
     part = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-    windows["fold"] = part // len(splits)
-    windows["split"] = pd.Categorical.from_codes(part % len(splits), splits)
-    windows["label_timestamp"] = table.as_written(dataset.dates[walk.as_of(rows, walk.horizon)])
-    windows["now"], windows["target"] = walk.level[rows], dataset.target[rows]
+    windows.insert(2, "fold", part // len(splits))
+    windows.insert(3, "split", pd.Categorical.from_codes(part % len(splits), splits))
     pairs = zip(yardsticks, folds, strict=True)
     scales: list[Any] = [own.error_scale(walk, fold.scored_rows) for own, fold in pairs]
     if scales[0] is not None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.experiment.arms import Network
 from smartnoise_jax.experiment.jobs import Job
-from smartnoise_jax.experiment.periods import split_date
+from smartnoise_jax.experiment.periods import Period, split_date
 from smartnoise_jax.experiment.store.saved_run import Run
 from smartnoise_jax.experiment.store.schema import DataEntry
 from smartnoise_jax.experiment.store.updates import Refit, Update
@@ -75,23 +75,21 @@ def served_by(fits: list[Fit], windows: pd.DataFrame) -> Served:
     """Each row gets the latest fold whose test period had begun, or else the first."""
     time, by_symbol = windows["timestamp"].to_numpy(), windows.groupby("symbol").indices
     served = Served(np.zeros(len(time), int), np.zeros(len(time), int), np.ones(len(time), bool))
+    if len(fits[0].data["symbols"]) == 1 or not fits[0].data["folds"][0]["symbol"]:
+        # With one model, the name that the new data goes by does not matter.
+        by_symbol = {fits[0].data["folds"][0]["symbol"]: np.arange(len(time))}
     for place, fit in enumerate(fits):
         folds = pd.DataFrame(fit.data["folds"]).groupby("symbol").indices
+        if not place and (unknown := [name for name in by_symbol if name not in folds]):
+            raise InputError(f"the run has one model a symbol, and none for {unknown[0]!r}.")
         starts = ready_times(fit.data)
-        # With one model, the name that the new data goes by does not matter.
-        is_one = len(fits[0].data["symbols"]) == 1 or "" in folds
-        for symbol, at in (
-            {min(folds): np.arange(len(time))}.items() if is_one else by_symbol.items()
-        ):
-            if symbol not in folds and not place:
-                raise InputError(f"the run has one model a symbol, and none for {symbol!r}.")
-            if symbol in folds:
-                own = folds[symbol]
-                latest = np.searchsorted(starts[own], time[at], side="right") - 1
-                if not place:
-                    served.fold[at] = own[0]
-                at, latest = at[latest >= 0], latest[latest >= 0]
-                served.fit[at], served.fold[at], served.is_in_sample[at] = place, own[latest], False
+        for symbol in by_symbol.keys() & folds.keys():
+            at, own = by_symbol[symbol], folds[symbol]
+            latest = np.searchsorted(starts[own], time[at], side="right") - 1
+            if not place:
+                served.fold[at] = own[0]
+            at, latest = at[latest >= 0], latest[latest >= 0]
+            served.fit[at], served.fold[at], served.is_in_sample[at] = place, own[latest], False
     return served
 
 
@@ -100,6 +98,18 @@ def are_stored(fits: list[Fit], served: Served) -> NDArray:
     return (
         (served.fit > 0) | (fits[0].format_version > 1) | isinstance(fits[0].jobs[0].arm, Network)
     )
+
+
+def last_folds(data: DataEntry) -> pd.DataFrame:
+    """By a fold's symbol: the last fold's number and times."""
+    folds = pd.DataFrame({key: ready_times(data, key) for key in Period._fields})
+    symbols = [own["symbol"] for own in data["folds"]]
+    # A rolling period may begin before the data does.
+    clocks = zip(data["symbols"], data.get("clocks", ()), strict=False)
+    firsts = {symbol: pd.Timestamp(clock[0], unit="us") for symbol, clock in clocks}
+    first = split_date(data["span"][0], "", data["counts_steps"])
+    folds["train"] = folds["train"].clip(pd.Series([firsts.get(own, first) for own in symbols]))
+    return folds.reset_index(names="number").groupby(symbols).last()
 
 
 def ready_times(data: DataEntry, key: str = "test") -> NDArray:

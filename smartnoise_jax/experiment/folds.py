@@ -37,10 +37,7 @@ class Fold(NamedTuple):
     stopping: NDArray  # validation windows that stop the training and tune the baselines
     scored: dict[str, NDArray]  # by split: the windows in the prediction table
     available: dict[str, int]  # by split, before any cap
-
-    @property
-    def is_update(self) -> bool:
-        return self.train is not self.tuning
+    is_update: bool = False
 
     @property
     def scored_rows(self) -> NDArray:
@@ -103,7 +100,7 @@ def _fold(
         available |= {"train": len(every) if len(train) else 0, "test": 1}
         scored = dict.fromkeys(SPLITS, stopping[-1:])
         every = sample_at_most(every, rules.most_training)
-        return Fold(symbol, period, every, train, stopping, scored, available)
+        return Fold(symbol, period, every, train, stopping, scored, available, is_update=True)
     cap = -(-rules.evaluate.max_windows // rules.split.folds)
 
     def capped(part: NDArray) -> NDArray:

@@ -77,13 +77,15 @@ def _first_age(time: NDArray, tick: NDArray, clock: list[int], bar: float) -> fl
     return round((time[0] - first) / bar) if never_closes else np.nan
 
 
-def check_bars(run: Run, table: Table) -> None:
+def checked_bar(run: Run, table: Table) -> pd.Timedelta:
+    """The length of the run's bars. A table with others is refused."""
     trained = _bar_length(run)
     if _differs(own := bar_length(steps_within_symbols(table.frame)), trained):
         raise InputError(
             f"the run was trained on bars of {_in_words(trained, table)}, and this data has bars "
             f"of {_in_words(own, table)}."
         )
+    return trained
 
 
 def rows_to_forecast(
@@ -93,8 +95,7 @@ def rows_to_forecast(
 
     With `only`, no other date is looked at.
     """
-    check_bars(run, table)
-    frame, needed, trained = table.frame, rules.history, _bar_length(run)
+    frame, needed, trained = table.frame, rules.history, checked_bar(run, table)
     time, window = frame["timestamp"].to_numpy(), rules.window
     names, known = frame["symbol"].cat.categories, set(run.results["data"]["symbols"])
     if (longest := frame["symbol"].value_counts().max()) < needed:

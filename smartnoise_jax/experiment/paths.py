@@ -61,7 +61,7 @@ def paths_table(fold: FoldInputs, by_arm: Mapping[str, NDArray]) -> pd.DataFrame
 def tested_rows(dataset: Dataset) -> pd.DataFrame:
     """The target columns over the test period, to check those of outside forecasts against."""
     table, rows = dataset.table, np.concatenate([fold.scored["test"] for fold in dataset.folds])
-    last = dataset.dates[dataset.walk.as_of(rows, dataset.walk.horizon)].max()
+    last = dataset.label_dates(rows).max()
     is_tested = (dataset.dates > dataset.dates[rows].min()) & (dataset.dates <= last)
     frame = table.frame.loc[is_tested, ["timestamp", "symbol", *table.targets]]
     return frame.assign(timestamp=table.as_written(frame["timestamp"].to_numpy()))

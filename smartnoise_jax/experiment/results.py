@@ -212,5 +212,4 @@ def _write_noise_sample(runner: Runner, folder: Path, entries: dict[str, ArmEntr
                 drawn += [] if job.is_own else [noise]
                 fold = runner.inputs(job.view)[-1]
                 samples[f"arm {job.name}"] = noise_sample(job, runner.recipe(job), setting, fold)
-    with replacing(folder / files.NOISE_SAMPLE) as draft, draft.open("wb") as file:
-        np.savez(file, allow_pickle=False, **samples)
+    files.write_arrays(folder / files.NOISE_SAMPLE, samples)

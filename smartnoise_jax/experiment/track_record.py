@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from smartnoise_jax.core.windows import gathered
 from smartnoise_jax.evaluation.verdict import Verdict
 from smartnoise_jax.experiment.dataset import Dataset
-from smartnoise_jax.experiment.fits import are_stored, fits_of, ready_times, served_by
+from smartnoise_jax.experiment.description import labelled_windows
+from smartnoise_jax.experiment.fits import are_stored, fits_of, last_folds, ready_times, served_by
 from smartnoise_jax.experiment.jobs import Job
 from smartnoise_jax.experiment.judging import judge
 from smartnoise_jax.experiment.periods import split_date
@@ -30,10 +31,7 @@ def track_record(
     """
     table, walk, rows = dataset.table, dataset.walk, _unjudged(run, dataset)
     rows = rows[~_lack_their_fit(updates, dataset.dates[rows])]
-    new = pd.DataFrame({"timestamp": table.as_written(dataset.dates[rows])})
-    new["symbol"] = table.frame["symbol"].iloc[rows].astype(str).to_numpy()
-    new["label_timestamp"] = table.as_written(dataset.dates[walk.as_of(rows, walk.horizon)])
-    new["now"], new["target"], new["scale"] = walk.level[rows], dataset.target[rows], 1.0
+    new = labelled_windows(dataset, rows).astype({"symbol": str}).assign(scale=1.0)
     old = updates[-1].forecasts() if updates else new[:0]
     keys = [pd.MultiIndex.from_frame(own[_KEY]) for own in (old, new)]
     is_redone = keys[0].isin(keys[1]) & (old["label_timestamp"] == new["label_timestamp"].max())
@@ -81,16 +79,11 @@ def _lack_their_fit(updates: list[Update], dates: NDArray) -> NDArray:
 def _unjudged(run: Run, dataset: Dataset) -> NDArray:
     """The rows whose window or label lies past the end of the run's last test period."""
     data, rows = run.results["data"], np.flatnonzero(dataset.usable)
-    ends = (
-        pd.Series(ready_times(data, "end"))
-        .groupby([fold["symbol"] for fold in data["folds"]])
-        .max()
-    )
+    ends = last_folds(data)["end"]
     symbols = dataset.table.frame["symbol"].iloc[rows]
     end = ends.iloc[0] if len(ends) == 1 else ends[symbols.astype(str)].to_numpy()
-    known = dataset.dates[dataset.walk.as_of(rows, dataset.walk.horizon)]
     last = split_date(data["span"][1], "", data["counts_steps"])
-    return rows[(dataset.dates[rows] >= end) | (known > last)]
+    return rows[(dataset.dates[rows] >= end) | (dataset.label_dates(rows) > last)]
 
 
 def _kept(piece: Piece) -> NDArray:

@@ -40,6 +40,10 @@ def report_folder(run: Run) -> Path:
     return run.report_folder if isinstance(run, Repriced) else run.folder
 
 
+def bars_held(config: Config) -> int:
+    return config.backtest.hold or config.label.horizon
+
+
 def trade_arms(
     task: Task,
     config: Config,
@@ -117,7 +121,7 @@ def _trade(
             rule=terms.rule,
             top=terms.top,
             quantiles=terms.quantiles,
-            hold=terms.hold or config.label.horizon,
+            hold=bars_held(config),
             cost=terms.cost,
             hold_costs=terms.hold_costs,
             compound=terms.compound,

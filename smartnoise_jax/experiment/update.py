@@ -15,11 +15,11 @@ from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.summary import remarks
 from smartnoise_jax.data.table import Table
 from smartnoise_jax.errors import InputError
-from smartnoise_jax.experiment.description import Origin, describe_data, name_of
-from smartnoise_jax.experiment.fits import ready_times, refit_jobs
+from smartnoise_jax.experiment.description import Origin, describe_data, name_of, training_cap
+from smartnoise_jax.experiment.fits import last_folds, ready_times, refit_jobs
 from smartnoise_jax.experiment.jobs import Job
-from smartnoise_jax.experiment.new_data import check_bars, read_like_training
-from smartnoise_jax.experiment.periods import Period, as_text, day_of, split_date
+from smartnoise_jax.experiment.new_data import checked_bar, read_like_training
+from smartnoise_jax.experiment.periods import as_text, day_of
 from smartnoise_jax.experiment.runner import Runner
 from smartnoise_jax.experiment.serving import check_model
 from smartnoise_jax.experiment.store.files import write_json
@@ -56,8 +56,10 @@ def update_run(
         raise InputError("this is a null run, of a surrogate; update the run that holds it.")
     progress("reading the data", 0)
     table = _with_the_runs_symbols(run, read_like_training(run, source, options))
-    check_bars(run, table)
-    folds = _last_folds(run, table)
+    checked_bar(run, table)
+    folds = last_folds(run.results["data"])
+    if run.config.split.per_symbol:
+        folds = folds.loc[table.frame["symbol"].cat.categories]
     notes = [*_check_symbols(run, table), *_check_span(table, folds)]
     refits = {name: _refit(run.arm(name), folds["number"].tolist()) for name in jobs}
     table_hash, versions, seeds = data_hash(table), library_versions(), run.results["seeds"]
@@ -132,22 +134,6 @@ def _with_the_runs_symbols(run: Run, table: Table) -> Table:
     return dataclasses.replace(table.where(is_known), notes=(*table.notes, *notes))
 
 
-def _last_folds(run: Run, table: Table) -> pd.DataFrame:
-    """By a fold's symbol, if the table has it: the last fold's number and times."""
-    data = run.results["data"]
-    folds = pd.DataFrame({key: ready_times(data, key) for key in Period._fields})
-    # A rolling period may begin before the data does.
-    clocks = zip(data["symbols"], data.get("clocks", ()), strict=False)
-    firsts = {symbol: pd.Timestamp(clock[0], unit="us") for symbol, clock in clocks}
-    first = split_date(data["span"][0], "", data["counts_steps"])
-    begun = pd.Series([firsts.get(own["symbol"], first) for own in data["folds"]])
-    folds["train"] = folds["train"].clip(begun)
-    folds = (
-        folds.reset_index(names="number").groupby([own["symbol"] for own in data["folds"]]).last()
-    )
-    return folds.loc[table.frame["symbol"].cat.categories] if run.config.split.per_symbol else folds
-
-
 def _check_symbols(run: Run, table: Table) -> list[str]:
     trained = run.results["data"]["symbols"]
     missing = sorted(set(trained) - set(table.frame["symbol"].cat.categories))
@@ -187,12 +173,7 @@ def _refit(arm: ArmEntry, folds: list[int]) -> Refit:
 
 
 def _remarks(run: Run, refits: dict[str, Refit], data: DataEntry) -> list[str]:
-    found, windows = [], data["windows"]["train"]
-    if windows["used"] < windows["available"]:
-        found.append(
-            f"Training is capped at {windows['used']:,} of {windows['available']:,} windows "
-            "(train.max_windows)."
-        )
+    found = training_cap(data)
     if idle := [name for name, refit in refits.items() if not refit["epochs"]]:
         found.append(f"Left untrained, as training did not help in the run: {listing(idle)}.")
     if others := [name for name in run.results["arms"] if name not in refits]:

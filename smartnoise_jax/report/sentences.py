@@ -8,6 +8,7 @@ import msgspec
 
 from smartnoise_jax.evaluation.book import RANKED
 from smartnoise_jax.evaluation.verdict import Verdict
+from smartnoise_jax.experiment.description import training_cap
 from smartnoise_jax.experiment.periods import day_of
 from smartnoise_jax.experiment.questions import MODEL, NOISE
 from smartnoise_jax.experiment.store.saved_run import Run
@@ -81,12 +82,7 @@ def coverage(run: Run) -> list[str]:
     for noun, left_out in (("Rows", data["rows_left_out"]), ("Windows", data["windows_left_out"])):
         if counts := [f"{why} ({n:,})" for why, n in left_out.items() if n]:
             found.append(f"{noun} left out: {'; '.join(counts)}.")
-    train = data["windows"]["train"]
-    if train["used"] < train["available"]:
-        found.append(
-            f"Training is capped at {train['used']:,} of {train['available']:,} windows "
-            "(train.max_windows)."
-        )
+    found += training_cap(data)
     if sampled := [
         f"{own['scored']:,} of {own['used']:,} {split} windows"
         for split, own in data["windows"].items()

@@ -9,7 +9,7 @@ from matplotlib.ticker import NullFormatter
 from smartnoise_jax.evaluation.book import RANKED
 from smartnoise_jax.experiment.store.files import EQUITY
 from smartnoise_jax.experiment.store.saved_run import Run
-from smartnoise_jax.experiment.trading import ALL_SYMBOLS, Repriced
+from smartnoise_jax.experiment.trading import ALL_SYMBOLS, Repriced, bars_held
 from smartnoise_jax.report.chart import Chart, line_panels
 from smartnoise_jax.report.labels import arm_name
 from smartnoise_jax.report.looks import Look
@@ -114,7 +114,7 @@ def _book(run: Run) -> str:
         book = f"the top {size}" + (
             ", long only" if terms.rule == "long_only" else " against the bottom"
         )
-    hold = terms.hold or run.config.label.horizon
+    hold = bars_held(run.config)
     return book + (f", holding each date's book for {hold:,} bars," if hold > 1 else "")
 
 

@@ -14,7 +14,7 @@ _MOST_NAMES = 4
 def headline(
     differences: list[Difference], arms: list[str], best: list[str], name: Namer = str
 ) -> str:
-    """One line: what beats each yardstick among the `arms`, or else what the `best` arms beat."""
+    """One line: what beats each yardstick and who won a primary pair, or what the `best` beat."""
 
     def listed(names: Sequence[str]) -> str:
         return listing([name(arm) for arm in arms if arm in names], _MOST_NAMES)
@@ -35,7 +35,10 @@ def headline(
         elif rivals:
             verb = "does" if len(rivals) == 1 else "do"
             clauses.append(f"{listed([d.arm for d in rivals])} {verb} not beat {name(yardstick)}")
-    if not clauses:
+    if clauses:
+        asked = [d for d in judged if d.primary and d.against not in yardsticks(arms)]
+        clauses += [beats(d.ranked[:1], d.ranked[1:]) for d in asked if d.is_called]
+    else:
         by_losers: dict[tuple[str, ...], list[str]] = {}
         victors = dict(wins)
         for arm in [arm for arm in best if arm in victors] or victors:

@@ -15,8 +15,8 @@ import tensorstore
 from flax.traverse_util import unflatten_dict
 from numpy.typing import NDArray
 
-from smartnoise_jax.data.atomic import draft_of, remove_drafts, replacing
-from smartnoise_jax.experiment.store.files import Damaged, reading
+from smartnoise_jax.data.atomic import draft_of, remove_drafts
+from smartnoise_jax.experiment.store.files import Damaged, reading, write_arrays
 from smartnoise_jax.training.trainer import State
 
 Arrays = dict[str, NDArray]
@@ -59,7 +59,7 @@ class Checkpoint:
     def save_models(self, folds: list[Any]) -> None:
         """A baseline's. Each fold's arrays have shapes of their own."""
         arrays = {k: a for fold, own in enumerate(folds) for k, a in named(own, str(fold)).items()}
-        _write_arrays(self._models, arrays)
+        write_arrays(self._models, arrays)
 
     def models(self, fold: int) -> Arrays:
         prefix = f"{fold}."
@@ -69,7 +69,7 @@ class Checkpoint:
     def save_results(self, results: Arrays) -> None:
         if self._unwritten:
             self._write(self._unwritten)
-        _write_arrays(self._results, results)
+        write_arrays(self._results, results)
         self._is_afresh, self._unwritten = False, {}
 
     def results(self) -> Arrays:
@@ -133,11 +133,6 @@ class Checkpoint:
 def restore(arrays: Arrays, prefix: str, like: Any) -> Any:
     """What was saved under `prefix`, in the structure of `like`."""
     return jax.tree.unflatten(jax.tree.structure(like), [arrays[n] for n in _names(like, prefix)])
-
-
-def _write_arrays(path: Path, arrays: Arrays) -> None:
-    with replacing(path) as draft, draft.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
 
 
 def _read_through(save: Path) -> None:

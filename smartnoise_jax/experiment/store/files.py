@@ -1,4 +1,4 @@
-"""Reading the run folder's files, any of which may be damaged, and writing its JSON."""
+"""Reading the run folder's files, any of which may be damaged, and writing them whole."""
 
 import contextlib
 import errno
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from smartnoise_jax.data.atomic import replacing
 from smartnoise_jax.errors import InputError
@@ -56,6 +57,11 @@ def as_json(content: Any) -> bytes:
 def write_json(path: Path, content: Any) -> None:
     with replacing(path) as draft:
         draft.write_bytes(as_json(content))
+
+
+def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
 
 
 def checksum(path: Path) -> str:
