@@ -310,3 +310,9 @@ def test_bad_input_is_refused(change, message):
     good = {"forecasts": {"a": COIN, "b": CHANCE}, "target": ROSE, "dates": DATES}
     with pytest.raises(InputError, match=message):
         compare(**good | change)
+
+
+def test_the_headline_names_the_winner_of_a_primary_pair():
+    forecasts = {"no_skill": COIN, "simple": (COIN + CHANCE) / 2, "mine": CHANCE}
+    verdict = compare(forecasts, ROSE, DATES, primary=[("mine", "simple")])
+    assert verdict.headline == "simple and mine beat no_skill; mine beats simple."
