@@ -30,3 +30,10 @@ def fit_affine(rows: NDArray, by_range: bool = False, if_constant: float = 1.0) 
     return Affine(
         np.ma.filled(centre, 0.0), np.where(varies, np.ma.filled(width, np.inf), if_constant)
     )
+
+
+def missing_as_nan(values: Any) -> Any:
+    """Pandas' objects and masked arrays as floats; anything else as it is."""
+    if hasattr(values, "isna"):
+        return values.to_numpy(float, na_value=np.nan)
+    return np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else values

@@ -8,7 +8,6 @@ import optax
 import pandas as pd
 from numpy.typing import NDArray
 
-from smartnoise_jax.errors import InputError
 from smartnoise_jax.experiment.arms import Network
 from smartnoise_jax.experiment.jobs import Job
 from smartnoise_jax.experiment.periods import Period, split_date
@@ -80,8 +79,6 @@ def served_by(fits: list[Fit], windows: pd.DataFrame) -> Served:
         by_symbol = {fits[0].data["folds"][0]["symbol"]: np.arange(len(time))}
     for place, fit in enumerate(fits):
         folds = pd.DataFrame(fit.data["folds"]).groupby("symbol").indices
-        if not place and (unknown := [name for name in by_symbol if name not in folds]):
-            raise InputError(f"the run has one model a symbol, and none for {unknown[0]!r}.")
         starts = ready_times(fit.data)
         for symbol in by_symbol.keys() & folds.keys():
             at, own = by_symbol[symbol], folds[symbol]
@@ -109,7 +106,7 @@ def last_folds(data: DataEntry) -> pd.DataFrame:
     firsts = {symbol: pd.Timestamp(clock[0], unit="us") for symbol, clock in clocks}
     first = split_date(data["span"][0], "", data["counts_steps"])
     folds["train"] = folds["train"].clip(pd.Series([firsts.get(own, first) for own in symbols]))
-    return folds.reset_index(names="number").groupby(symbols).last()
+    return folds.reset_index(names="number").groupby(np.array(symbols)).last()
 
 
 def ready_times(data: DataEntry, key: str = "test") -> NDArray:

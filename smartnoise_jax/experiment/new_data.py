@@ -24,7 +24,7 @@ from smartnoise_jax.experiment.periods import as_text
 from smartnoise_jax.experiment.rules import Rules
 from smartnoise_jax.experiment.store.saved_run import Run
 from smartnoise_jax.experiment.store.schema import DataEntry
-from smartnoise_jax.wording import counted
+from smartnoise_jax.wording import counted, listing
 
 _OTHER_LENGTH = 1.9  # bars so many times longer or shorter are of another kind
 
@@ -48,6 +48,18 @@ def read_like_training(run: Run, source: str | Path | pd.DataFrame, options: Rea
         raise InputError(f"the run was trained with {', '.join(missing)}, which this data lacks.")
     frame = frame[["timestamp", "symbol", *trained["columns"]]]
     return dataclasses.replace(table, frame=frame, extras=extras)
+
+
+def with_modelled_symbols(run: Run, table: Table) -> Table:
+    """Where each symbol has its own models, a new one has none."""
+    if not run.config.split.per_symbol:
+        return table
+    trained, symbols = run.results["data"]["symbols"], table.frame["symbol"]
+    if not (is_known := symbols.isin(trained).to_numpy()).any():
+        raise InputError("the run has one model a symbol, and this data has none of its symbols.")
+    new = [name for name in symbols.cat.categories if name not in trained]
+    notes = [f"The run has no model for {listing(new, 10)}, left out."] if new else []
+    return dataclasses.replace(table.where(is_known), notes=(*table.notes, *notes))
 
 
 def walk_like_training(walk: Walk, table: Table, data: DataEntry, format_version: int) -> Walk:

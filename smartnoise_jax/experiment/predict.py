@@ -17,7 +17,11 @@ from smartnoise_jax.errors import InputError
 from smartnoise_jax.experiment.dataset import walk_of
 from smartnoise_jax.experiment.fits import Fit, Served, are_stored, fits_of, served_by
 from smartnoise_jax.experiment.jobs import Job
-from smartnoise_jax.experiment.new_data import read_like_training, rows_to_forecast
+from smartnoise_jax.experiment.new_data import (
+    read_like_training,
+    rows_to_forecast,
+    with_modelled_symbols,
+)
 from smartnoise_jax.experiment.periods import as_text, day_of
 from smartnoise_jax.experiment.runner import rules_of
 from smartnoise_jax.experiment.serving import Server
@@ -55,6 +59,8 @@ def forecast_table(
     name, task, outputs = jobs[0].name, run.task, tuple(run.results["data"]["outputs"])
     rules = rules_of(run.config, max(job.view.window for job in jobs))
     table = read_like_training(run, source, options)
+    if len(run.results["data"]["symbols"]) > 1:  # one model serves data of any name
+        table = with_modelled_symbols(run, table)
     walk = walk_of(table, rules)
     last = table.frame["timestamp"].max() if latest else None
     rows, table = rows_to_forecast(run, table, walk, rules, last)

@@ -15,10 +15,15 @@ from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.summary import remarks
 from smartnoise_jax.data.table import Table
 from smartnoise_jax.errors import InputError
+from smartnoise_jax.experiment.dataset import Dataset
 from smartnoise_jax.experiment.description import Origin, describe_data, name_of, training_cap
-from smartnoise_jax.experiment.fits import last_folds, ready_times, refit_jobs
+from smartnoise_jax.experiment.fits import last_folds, refit_jobs
 from smartnoise_jax.experiment.jobs import Job
-from smartnoise_jax.experiment.new_data import checked_bar, read_like_training
+from smartnoise_jax.experiment.new_data import (
+    checked_bar,
+    read_like_training,
+    with_modelled_symbols,
+)
 from smartnoise_jax.experiment.periods import as_text, day_of
 from smartnoise_jax.experiment.runner import Runner
 from smartnoise_jax.experiment.serving import check_model
@@ -55,7 +60,8 @@ def update_run(
     if run.results["data"]["is_null"]:
         raise InputError("this is a null run, of a surrogate; update the run that holds it.")
     progress("reading the data", 0)
-    table = _with_the_runs_symbols(run, read_like_training(run, source, options))
+    table = _named_as_in_the_run(run, read_like_training(run, source, options))
+    table = with_modelled_symbols(run, table)
     checked_bar(run, table)
     folds = last_folds(run.results["data"])
     if run.config.split.per_symbol:
@@ -76,10 +82,8 @@ def update_run(
             if job.is_own and job.make_recipe:
                 check_model(run, job, runner.recipe(job))
         end = max(fold.period.test for fold in runner.dataset.folds)  # no stray date is a label's
-        if earlier and end < ready_times(earlier[-1].results["data"]).max():
-            raise InputError(
-                f"this data ends before that of the last update, {earlier[-1].folder}."
-            )
+        if earlier:
+            _check_ends(runner.dataset, earlier[-1])
         folder = run.folder / UPDATES / f"{day_of(as_text(end, table.counts_steps))}-{identity}"
         remove_drafts(folder)
         runner.repair(folder)
@@ -119,19 +123,22 @@ def _claim(run: Run, held: contextlib.ExitStack) -> None:
         raise InputError(f"another update of {run.folder} is under way; wait for it.") from None
 
 
-def _with_the_runs_symbols(run: Run, table: Table) -> Table:
+def _named_as_in_the_run(run: Run, table: Table) -> Table:
+    """A lone symbol is named after its file, and tomorrow's file may have another name."""
     trained, symbols = run.results["data"]["symbols"], table.frame["symbol"]
-    if len(trained) == len(symbols.cat.categories) == 1 and "symbol" not in table.columns.values():
-        # It is named after its file, and tomorrow's file may have another name.
-        frame = table.frame.assign(symbol=symbols.cat.rename_categories(trained))
-        return dataclasses.replace(table, frame=frame)
-    if not run.config.split.per_symbol:
+    if len(trained) > 1 or len(symbols.cat.categories) > 1 or "symbol" in table.columns.values():
         return table
-    if not (is_known := symbols.isin(trained).to_numpy()).any():
-        raise InputError("the run has one model a symbol, and this data has none of its symbols.")
-    new = [name for name in symbols.cat.categories if name not in trained]
-    notes = [f"The run chose no setting for {listing(new, 10)}, left out."] if new else []
-    return dataclasses.replace(table.where(is_known), notes=(*table.notes, *notes))
+    frame = table.frame.assign(symbol=symbols.cat.rename_categories(trained))
+    return dataclasses.replace(table, frame=frame)
+
+
+def _check_ends(dataset: Dataset, last: Update) -> None:
+    """Or an older fit would take the place of a newer one."""
+    ends = last_folds(last.results["data"])["test"]
+    for fold in dataset.folds:
+        if fold.symbol in ends and fold.period.test < ends[fold.symbol]:
+            data = f"this data of {fold.symbol}" if fold.symbol else "this data"
+            raise InputError(f"{data} ends before that of the last update, {last.folder}.")
 
 
 def _check_symbols(run: Run, table: Table) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from smartnoise_jax.core.scaling import Affine, fit_affine
+from smartnoise_jax.core.scaling import Affine, fit_affine, missing_as_nan
 from smartnoise_jax.core.splits import sample_at_most
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.tasks import Task
@@ -148,11 +148,7 @@ def _fit_columns(values: NDArray) -> Affine:
 
 def _floats(values: Any) -> NDArray:
     """Without a copy, if they are such already. What is masked or missing becomes NaN."""
-    if hasattr(values, "to_numpy"):
-        return values.to_numpy(float, na_value=np.nan)
-    if np.ma.isMaskedArray(values):
-        return np.ma.filled(values.astype(float), np.nan)
-    array = np.asarray(values)
+    array = np.asarray(missing_as_nan(values))
     if array.dtype.kind in "USmM":
         raise TypeError
     return array if array.dtype in (np.float32, np.float64) else array.astype(float)

@@ -79,8 +79,8 @@ def fit(
             `[example, ...]`; as `[example, horizon, feature]` it may continue x's features.
         validation: `(x, y)`, or the share of `train` to hold out: the last examples, or for
             classes a fixed random share of each.
-        task: "value", "direction" (y is 0 or 1), "class" (y holds 0..K-1), or "reconstruction"
-            (y is None).
+        task: "value", "direction" (y is 0 or 1), "class" (y holds 0..K-1), "volatility" (y is a
+            variance; give features in logs), or "reconstruction" (y is None).
         augment: A name, such as "joint", "mixup" or "dropout", whose strength validation picks
             (for "carried" and "redraw", the strongest that is not clearly worse than the best);
             or a fitted augmentation or function `(key, x, y, epoch) -> (x, y)`, which gets batches

@@ -185,3 +185,26 @@ def test_dates_put_shuffled_windows_back_in_order_for_the_teacher():
 def test_bad_input_is_refused(change, message):
     with pytest.raises(sn.InputError, match=message):
         sn.fit_carried(**{"x": X, "y": rule(X)} | change)
+
+
+def test_raw_variances_stay_positive_and_keep_their_size():
+    rng = np.random.default_rng(0)
+    level = signal.lfilter([0.25], [1, -0.97], rng.normal(size=3000))
+    rows = 1e-4 * np.exp(level + 0.5 * rng.normal(size=3000))
+    both = np.lib.stride_tricks.sliding_window_view(rows, 11)
+    x, y = both[:, :10, None], both[:, 10]
+    carried = sn.fit_carried(x, y, 1.5, task="variance")
+    new_x, new_y = call(carried, x, y)
+    assert new_x.min() >= 0 and new_y.mean() == pytest.approx(y.mean(), rel=0.1)
+    close(np.log(new_x + 1e-9).std(), np.log(x).std(), atol=0.1)
+    np.testing.assert_allclose(call(carried._replace(sd=0.0), x, y)[1], y, rtol=1e-3)
+
+
+def test_masks_stray_fill_values_and_one_hot_labels_are_named():
+    x, y = X[:300].copy(), X[:300, -1, 0] > 0
+    with pytest.raises(sn.InputError, match='task="class"'):
+        call(sn.fit_carried(x, y), x, np.eye(2)[y * 1])
+    x[1, 0, 0] = 9.97e36
+    for given, message in (x, "x goes past"), (np.ma.masked_greater(x, 1e30), "NaN"):
+        with pytest.raises(sn.InputError, match=message):
+            sn.fit_carried(given, y)

@@ -149,9 +149,18 @@ def test_each_symbol_with_its_own_models_is_updated_by_itself(simple_run):
     run = simple_run("demo", early[early["symbol"] < "S0002"], {"split.per_symbol": True})
     update = sn.update(run, bars)
     assert [fold["symbol"] for fold in update.results["data"]["folds"]] == ["S0000", "S0001"]
-    assert "no setting for S0002" in update.results["remarks"][-1]
-    latest = sn.predict(run, bars[:-2500], arm="glm", latest=True)
+    assert "no model for S0002" in update.results["remarks"][-1]
+    latest = sn.predict(run, bars, arm="glm", latest=True)
     assert len(latest) == 2 and "an update" in latest.attrs["remarks"][-1]
+    assert "no model for S0002" in str(latest.attrs["remarks"])
+    with pytest.raises(sn.InputError, match="data of S0000 ends before that of the last update"):
+        sn.update(run, bars.drop(bars.index[590:600]))
+
+
+def test_a_symbol_may_have_the_name_of_a_period(simple_run):
+    bars = random_walk(720, 1).assign(symbol="train")
+    run = simple_run("demo", bars[:700], {"split.per_symbol": True})
+    assert set(sn.update(run, bars).forecasts()["symbol"]) == {"train"}
 
 
 def test_the_record_survives_revisions_deleted_updates_and_a_stray_date(simple_run):

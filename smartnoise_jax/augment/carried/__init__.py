@@ -12,7 +12,9 @@ from smartnoise_jax.augment.carried.classes import fit_classes
 from smartnoise_jax.augment.carried.numbers import fit_numbers
 from smartnoise_jax.augment.carried.paths import fit_paths
 from smartnoise_jax.augment.carried.pool import pool_size
+from smartnoise_jax.augment.carried.variances import fit_variances
 from smartnoise_jax.augment.series import goes_on
+from smartnoise_jax.core.scaling import missing_as_nan
 from smartnoise_jax.core.splits import evenly_spaced
 from smartnoise_jax.errors import InputError
 
@@ -70,6 +72,8 @@ def fit_carried(
         return fit_paths(x, y.reshape(*y.shape[:2], -1), sd, dates)
     if kind == "class":
         return fit_classes(x, y, sd)
+    if kind == "variance":
+        return fit_variances(x, y, sd, dates)
     return fit_numbers(x, y, sd, kind, dates)
 
 
@@ -82,8 +86,8 @@ CARRIED = Augmenter(
 )
 
 
-def _as_numpy(values: ArrayLike) -> NDArray:
-    array = np.asarray(values)
+def _as_numpy(values: Any) -> NDArray:
+    array = np.asarray(missing_as_nan(values))
     return array.astype(np.float32) if array.dtype == jnp.bfloat16 else array
 
 
@@ -111,19 +115,21 @@ def _check_arrays(x: NDArray, y: NDArray, sd: Any, dates: ArrayLike | None) -> N
             "fit_carried takes numbers shaped [example, time, feature] and [example, ...], not "
             f"{x.dtype} {list(x.shape)} and {y.dtype} {list(y.shape)}."
         )
-    if not np.isfinite([x.min(), x.max()]).all():
-        raise InputError("fit_carried got NaN or infinity in x; leave those windows out.")
+    has_hole = np.isnan(y.min()) and y[0].size == 1
+    ends = {"x": [x.min(), x.max()], "y": [np.fmin.reduce(y, None), np.fmax.reduce(y, None)]}
+    for name, own in ends.items():
+        if not np.isfinite(own).all() or (name == "y" and has_hole):
+            raise InputError(f"fit_carried got NaN or infinity in {name}; leave those windows out.")
+        if np.abs(np.array(own, float)).max() > _LARGEST:
+            raise InputError(
+                f"{name} goes past {_LARGEST:g}, too far for float32 to square; scale it down."
+            )
     few = evenly_spaced(x, _GLANCE).reshape(-1, x.shape[2]).astype(float)
-    if np.abs(few).max() > _LARGEST:
-        raise InputError(f"x goes past {_LARGEST:g}, too far for float32 to square; scale it down.")
     if (np.abs(few.mean(axis=0)) > _FARTHEST * few.std(axis=0))[np.ptp(few, axis=0) > 0].any():
         raise InputError("a feature lies too far from 0 for float32; subtract its mean.")
-    is_missing = np.isnan(y.min()) and y[0].size == 1
-    if is_missing or not np.isfinite([np.fmin.reduce(y, None), np.fmax.reduce(y, None)]).all():
-        raise InputError("fit_carried got NaN or infinity in y; leave those windows out.")
     if dates is not None and np.shape(dates) != (len(x),):
         raise InputError(f"dates must hold one date a window, not the shape {np.shape(dates)}.")
-    if not 0 <= sd < math.inf:
+    if np.asarray(sd).dtype.kind in "OUS" or not 0 <= sd < math.inf:
         raise InputError(f"sd must be a number from 0 up, not {sd!r}.")
 
 

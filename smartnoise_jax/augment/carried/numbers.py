@@ -13,6 +13,7 @@ from smartnoise_jax.augment.carried.pool import blended, checked, drawn, kept_sh
 from smartnoise_jax.augment.signal import Terms, find_terms
 from smartnoise_jax.core.linalg import HIGHEST
 from smartnoise_jax.core.splits import evenly_spaced
+from smartnoise_jax.errors import InputError
 
 _MOST_SEEN_CELLS = 1024  # of a window: its last steps
 _MOST_FITTED_CELLS = 10_000_000
@@ -54,10 +55,20 @@ class CarriedValues(NamedTuple):
     teacher: Teacher | None  # without one, the target is the window itself
 
     def __call__(self, key: PRNGKeyArray, x: Any, y: Any, epoch: Any = 0) -> tuple[Array, Array]:
-        x, y, mean = checked(x, self.windows), jnp.asarray(y), self.mean[None]
-        noisy = mean + blended(x - mean, drawn(key, self.windows, len(x), self.count), self.sd)
-        before, after = (self.expected(own).reshape(y.shape) for own in (x, noisy))
+        x, y = checked(x, self.windows), jnp.asarray(y)
+        noisy = self.noisy(key, x)
+        before, after = (self.expected(own) for own in (x, noisy))
+        if before.size != y.size:
+            raise InputError(
+                f"The noise was fitted on other targets than {list(y.shape)}. For two classes, "
+                'give fit_carried task="class".'
+            )
+        before, after = before.reshape(y.shape), after.reshape(y.shape)
         return like(x, noisy), like(y, self.moved(y, before, after))
+
+    def noisy(self, key: PRNGKeyArray, x: Array) -> Array:
+        mean = self.mean[None]
+        return mean + blended(x - mean, drawn(key, self.windows, len(x), self.count), self.sd)
 
     def expected(self, windows: Array) -> Array:
         return self.teacher(windows) if self.teacher else windows
@@ -74,15 +85,6 @@ class CarriedDirections(CarriedValues):
         return super().moved(y, before, after).clip(0, 1)
 
 
-class CarriedVariances(CarriedValues):
-    def expected(self, windows: Array) -> Array:
-        return jnp.exp(super().expected(windows))
-
-    def moved(self, y: Array, before: Array, after: Array) -> Array:
-        # The error is a factor. Shrunk in logs it would lose its mean, which QLIKE asks for.
-        return after * (1 - kept_share(self.sd) + kept_share(self.sd) * y / before)
-
-
 allow_replace(CarriedValues)
 
 
@@ -90,9 +92,7 @@ def fit_numbers(x: NDArray, y: NDArray, sd: Any, kind: str, dates: NDArray | Non
     pool = evenly_spaced(x, pool_size(x[0].size)).astype(np.float32)
     mean = pool.mean(axis=0, dtype=float).astype(np.float32)
     teacher = None if kind == "reconstruction" else _teacher(x, y, kind, dates)
-    carried = {"direction": CarriedDirections, "variance": CarriedVariances}.get(
-        kind, CarriedValues
-    )
+    carried = CarriedDirections if kind == "direction" else CarriedValues
     return carried(sd, mean, pool - mean, len(pool), teacher)
 
 
