@@ -9,7 +9,12 @@ import pytest
 # libcurl would escape the socket guard below.
 os.environ["YF_DISABLE_CURL_CFFI"] = "1"
 # The tests' networks are tiny, so compiling them well takes longer than running them slowly.
-os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --xla_backend_optimization_level=0"
+os.environ["XLA_FLAGS"] = (
+    f"{os.environ.get('XLA_FLAGS', '')} --xla_backend_optimization_level=0 "
+    "--xla_llvm_disable_expensive_passes=true --xla_cpu_parallel_codegen_split_count=1"
+)
+# Each core has a worker already, and further threads would spin while they wait for it.
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 # Several processes share a GPU, and the first would take most of its memory.
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 jax.config.update("jax_num_cpu_devices", 4)
