@@ -1,26 +1,19 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-OLDEST ?= $(VENV)/oldest
 COMPILER ?= $(VENV)/compiler
 # JAX's build for CUDA 13 needs NVIDIA's driver 580 and a Turing GPU, or later ones.
 NVIDIA := nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null
 GPU ?= $(shell $(NVIDIA) | awk -F, '/^[0-9]/ { print ($$1 + 0 >= 580 && $$2 >= 7.5 ? "cuda" : "cuda12"); exit }')
 COMMA := ,
 
-.PHONY: demo test test-oldest lint benchmark accelerators
+.PHONY: demo test lint benchmark accelerators
 
 demo: $(VENV)/.installed
 	$(BIN)/smartnoise run
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n 2 --dist loadfile
-
-# The suite with each dependency at its lower bound.
-test-oldest: $(VENV)/.installed-dev
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
-	$(BIN)/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct --editable ".[dev,fetch]"
-	$(OLDEST)/bin/pytest -n 2 --dist loadfile
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

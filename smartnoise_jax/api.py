@@ -26,6 +26,7 @@ from smartnoise_jax.experiment.trading import repriced
 from smartnoise_jax.experiment.update import update_run
 from smartnoise_jax.progress import Progress
 from smartnoise_jax.training.hardware import warn_of_idle_gpu
+lazy from smartnoise_jax.report.page import write_report
 
 
 @jax.enable_x64(False)
@@ -83,8 +84,6 @@ def run(
             held,
         )
         for folder in folders if report and hosts.is_primary() else ():
-            from smartnoise_jax.report.page import write_report
-
             write_report(load_run(folder))
         return _load_for_all_hosts(folders[0])
 
@@ -227,8 +226,6 @@ def reprice(run: Run | str | Path, settings: Mapping[str, Any], *, report: bool 
     """
     run = repriced(run if isinstance(run, Run) else load_run(run), settings)
     if report:
-        from smartnoise_jax.report.page import write_report
-
         write_report(run)
     return run
 

@@ -4,6 +4,9 @@ import contextlib
 import time
 from collections.abc import Callable, Iterator
 
+lazy from rich import progress
+lazy from rich.console import Console
+
 # Called with what is being done, and the share of the work that is done.
 Progress = Callable[[str, float], None]
 
@@ -13,9 +16,6 @@ _LOG_SECONDS = 30
 @contextlib.contextmanager
 def progress_bar(is_shown: bool = True) -> Iterator[Progress]:
     """A bar with the time left on a terminal; a line now and then in a log."""
-    from rich import progress
-    from rich.console import Console
-
     console = Console(stderr=True, quiet=not is_shown, markup=False, highlight=False)
     bar = progress.Progress(
         progress.TextColumn("{task.description:<18}", markup=False),

@@ -1,9 +1,11 @@
+import importlib.util
 import os
 import socket
 from pathlib import Path
 
 import hypothesis
 import jax
+import jaxtyping._import_hook
 import pytest
 
 # libcurl would escape the socket guard below.
@@ -17,6 +19,10 @@ os.environ["XLA_FLAGS"] = (
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 # Several processes share a GPU, and the first would take most of its memory.
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+# jaxtyping 0.3.11's hook predates two changes to importlib in Python 3.15.
+_hook, _to_code = jaxtyping._import_hook, jaxtyping._import_hook._JaxtypingLoader.source_to_code
+_hook.cache_from_source = lambda path, _, **named: importlib.util.cache_from_source(path, **named)
+_hook._JaxtypingLoader.source_to_code = lambda self, data, path, *_: _to_code(self, data, path)
 jax.config.update("jax_num_cpu_devices", 4)
 hypothesis.settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=25, database=None

@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from smartnoise_jax.errors import InputError
 
-Windows: TypeAlias = Float[Array, "batch time feature"]
+type Windows = Float[Array, "batch time feature"]
 # A "forecast" is a path that continues the window; a "value" may be any other array.
 TargetKind = Literal["value", "direction", "variance", "class", "forecast", "reconstruction"]
 

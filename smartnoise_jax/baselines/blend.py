@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
+lazy from scipy.special import stdtrit
 
 from smartnoise_jax.augment.signal import Terms
 from smartnoise_jax.baselines.family import Family

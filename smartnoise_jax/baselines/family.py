@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg, special
-from sklearn import ensemble, linear_model
+lazy from scipy import linalg, special
+lazy from sklearn import ensemble, linear_model
 
 # Forming and factoring the Hessian costs the cube of the inputs; past this, iterating is cheaper.
 _WIDEST_HESSIAN = 1500

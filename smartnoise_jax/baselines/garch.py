@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from arch import arch_model
 
 from smartnoise_jax.baselines.variance import Labelled, fading_sums, fit_weights, weighted
 from smartnoise_jax.data.variances import log_returns, recent_means
@@ -45,8 +46,6 @@ def _fit_both(walk: Walk, train: NDArray) -> dict[str, NDArray]:
 
 def fit_one(returns: NDArray) -> NDArray:
     """Omega, alpha and beta by Gaussian quasi-likelihood, which is QLIKE; NaN if that fails."""
-    from arch import arch_model  # slow to import
-
     size = np.sqrt(np.mean(returns**2))  # the optimiser needs numbers near 1
     with warnings.catch_warnings():  # arch changes the filters
         fit = arch_model(returns / size, mean="zero", rescale=False).fit(

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, ndtri
-from sklearn.linear_model import LogisticRegression
+lazy from scipy.special import expit, ndtri
+lazy from sklearn.linear_model import LogisticRegression
 
 from smartnoise_jax.baselines.family import LOGISTIC
 from smartnoise_jax.baselines.random_walk import (

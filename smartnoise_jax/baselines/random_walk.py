@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
+lazy from scipy.optimize import minimize_scalar
 
 from smartnoise_jax.data.indicators import VOLATILITY_FLOOR, WARM_UP, decay_weights
 from smartnoise_jax.data.walk import Walk

@@ -21,7 +21,7 @@ class Sample(NamedTuple):
     target: Any  # [example, ...]; a `WindowView` of paths, or None
     no_skill: NDArray
 
-    def part(self, index: Any) -> "Sample":
+    def part(self, index: Any) -> Sample:
         target = None if self.target is None else self.target[index]
         return Sample(self.rows, self.ends[index], target, self.no_skill[index])
 
@@ -33,7 +33,7 @@ class Sample(NamedTuple):
         starts = range(0, len(self.ends), size)
         return np.concatenate([fn(self.part(slice(start, start + size))) for start in starts])
 
-    def small_enough(self, steps: int) -> "Sample":
+    def small_enough(self, steps: int) -> Sample:
         """A fixed sample of the windows, few enough to gather `steps` rows of each."""
         cap = max(_MOST_CELLS // (steps * self.rows.shape[1]), 1)
         return self.part(sample_at_most(np.arange(len(self.ends)), cap))

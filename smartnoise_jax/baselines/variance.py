@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import optimize, signal
+lazy from scipy import optimize, signal
 
 from smartnoise_jax.baselines.family import GAMMA
 from smartnoise_jax.data.variances import log_returns, recent_variances

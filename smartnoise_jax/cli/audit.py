@@ -12,6 +12,10 @@ from absl import flags
 
 from smartnoise_jax.cli.shared import define_set_flag, require
 from smartnoise_jax.errors import InputError
+lazy from smartnoise_jax.data.export import printable
+lazy from smartnoise_jax.data.read import read_table
+lazy from smartnoise_jax.evaluation.audit import audit_lookahead
+lazy from smartnoise_jax.experiment.config import load_config
 
 _EXIT_LEAK = 1
 _EXIT_NOT_DETERMINISTIC = 3
@@ -27,11 +31,6 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def main(values: flags.FlagValues) -> None:
     require(values, "fn", "data")
-    from smartnoise_jax.data.export import printable
-    from smartnoise_jax.data.read import read_table
-    from smartnoise_jax.evaluation.audit import audit_lookahead
-    from smartnoise_jax.experiment.config import load_config
-
     table = read_table(values.data, load_config("demo", values.set).data)
     rows = _one_column(table.frame, values.column) if values.column else table.frame
     try:

@@ -4,8 +4,12 @@ import math
 import os
 
 from absl import flags
+lazy import jax
+lazy from jax._src.clusters import ClusterEnv
 
 from smartnoise_jax.errors import InputError
+lazy from smartnoise_jax.core import hosts
+lazy from smartnoise_jax.core.links import is_loopback
 
 
 def define_host_flags(values: flags.FlagValues) -> None:
@@ -22,10 +26,6 @@ def define_host_flags(values: flags.FlagValues) -> None:
 
 
 def join_hosts(values: flags.FlagValues) -> None:
-    import jax
-
-    from smartnoise_jax.core import hosts
-
     coordinator, count, host = given = values.coordinator, values.hosts, values.host
     if values.distributed and None in given:
         coordinator, count, host = _detected(*given)
@@ -40,11 +40,6 @@ def join_hosts(values: flags.FlagValues) -> None:
 
 def _detected(coordinator: str | None, count: int | None, host: int | None) -> tuple[str, int, int]:
     """Fills in what the flags leave open, and keeps this task to its own GPU, as JAX would."""
-    import jax
-    from jax._src.clusters import ClusterEnv
-
-    from smartnoise_jax.core.links import is_loopback
-
     coordinator, count, host, gpus = ClusterEnv.auto_detect_unset_distributed_params(
         coordinator, count, host, None, None, initialization_timeout=300
     )

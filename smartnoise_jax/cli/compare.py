@@ -6,6 +6,10 @@ from absl import flags
 
 from smartnoise_jax.cli.shared import define_set_flag, require
 from smartnoise_jax.errors import InputError
+lazy from smartnoise_jax.experiment.config import parse_overrides
+lazy from smartnoise_jax.outside import comparison
+lazy from smartnoise_jax.outside.columns import Names
+lazy from smartnoise_jax.outside.judging import Asked
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -39,11 +43,6 @@ def main(values: flags.FlagValues) -> None:
     primary = [flags.ListParser().parse(pair) for pair in values.primary]
     if any(len(pair) != 2 for pair in primary):
         raise InputError("--primary takes two models, as in --primary=mine,naive.")
-    from smartnoise_jax.experiment.config import parse_overrides
-    from smartnoise_jax.outside import comparison
-    from smartnoise_jax.outside.columns import Names
-    from smartnoise_jax.outside.judging import Asked
-
     names = Names(values.target, values.time, values.cutoff, values.series, values.models)
     pairs = [(arm, against) for arm, against in primary] or None
     asked = Asked(values.task, values.metric, pairs, values.overlap, values.independent)

@@ -2,15 +2,16 @@
 
 import collections
 import sys
-from typing import TYPE_CHECKING
 
 from absl import flags
 
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.progress import progress_bar
-
-if TYPE_CHECKING:
-    from smartnoise_jax.data.fetch.batch import FetchReport, OnProgress
+lazy from smartnoise_jax.data.export import printable
+lazy from smartnoise_jax.data.fetch.batch import FetchReport, OnProgress
+lazy from smartnoise_jax.data.fetch.exchange import fetch_exchange
+lazy from smartnoise_jax.data.fetch.nasdaq import nasdaq_symbols
+lazy from smartnoise_jax.data.fetch.yahoo import fetch_yahoo
 
 _EXIT_SOME_FAILED = 1
 
@@ -27,8 +28,6 @@ def define_flags(values: flags.FlagValues) -> None:
 
 
 def main(values: flags.FlagValues) -> None:
-    from smartnoise_jax.data.export import printable
-
     source = values.source.lower()
     if values.nasdaq and source != "yahoo":
         raise InputError("--nasdaq goes with --source=yahoo only.")
@@ -46,20 +45,15 @@ def main(values: flags.FlagValues) -> None:
         sys.exit(_EXIT_SOME_FAILED)
 
 
-def _fetch(values: flags.FlagValues, source: str, out: str, show: "OnProgress") -> "FetchReport":
+def _fetch(values: flags.FlagValues, source: str, out: str, show: OnProgress) -> FetchReport:
     settings = {"start": values.start, "end": values.end, "on_progress": show}
     if source != "yahoo":
-        from smartnoise_jax.data.fetch.exchange import fetch_exchange
-
         return fetch_exchange(source, values.symbols, out, **settings)
-    from smartnoise_jax.data.fetch.nasdaq import nasdaq_symbols
-    from smartnoise_jax.data.fetch.yahoo import fetch_yahoo
-
     listed = nasdaq_symbols() if values.nasdaq else []
     return fetch_yahoo([*values.symbols, *listed], out, **settings)
 
 
-def _account(report: "FetchReport", out: str) -> list[str]:
+def _account(report: FetchReport, out: str) -> list[str]:
     failed_by_reason = collections.defaultdict(list)
     for symbol, reason in report.failed.items():
         failed_by_reason[reason].append(symbol)

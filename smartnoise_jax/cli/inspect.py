@@ -5,6 +5,12 @@ import sys
 from absl import flags
 
 from smartnoise_jax.cli.shared import define_set_flag, require
+lazy from smartnoise_jax.data.export import write_csv
+lazy from smartnoise_jax.data.read import read_table
+lazy from smartnoise_jax.data.summary import describe, remarks
+lazy from smartnoise_jax.experiment.config import load_config
+lazy from smartnoise_jax.experiment.dataset import read_options
+lazy from smartnoise_jax.experiment.jobs import task_of
 
 _BAR_COLUMNS = ["timestamp", "symbol", "open", "high", "low", "close", "volume"]
 
@@ -18,17 +24,9 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def main(values: flags.FlagValues) -> None:
     require(values, "data")
-    from smartnoise_jax.data.export import write_csv
-    from smartnoise_jax.data.read import read_table
-    from smartnoise_jax.data.summary import describe, remarks
-    from smartnoise_jax.experiment.config import load_config
-
     config = load_config(values.config, values.set)
     options = config.data
     if options.kind == "series":  # which of its columns are read depends on the task
-        from smartnoise_jax.experiment.dataset import read_options
-        from smartnoise_jax.experiment.jobs import task_of
-
         options = read_options(options, task_of(config))
     table = read_table(values.data, options)
     if not values.csv:

@@ -7,11 +7,14 @@ import signal
 import sys
 from collections.abc import Sequence
 
+lazy from absl import flags
+
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.interrupts import run_as_program, stop_line
+lazy from smartnoise_jax.limits import limit_thread_pools
 
-# Each module has define_flags(values) and main(values). They import the library inside main, so
-# that --help is instant.
+# Each module has define_flags(values) and main(values). They import the library lazily, so that
+# --help is instant.
 COMMANDS = {
     "run": "train every arm with many seeds, and say whether a gain is real",
     "inspect": "show how a data file is read",
@@ -52,17 +55,12 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def _program() -> None:
-    # Whatever can be imported after the signals are taken over, is.
-    from smartnoise_jax.limits import limit_thread_pools
-
     limit_thread_pools()
     gc.set_threshold(100_000)  # imports and tracing make many objects, and little garbage
     main(sys.argv[1:])
 
 
 def _run_command(name: str, arguments: list[str]) -> None:
-    from absl import flags
-
     if name not in COMMANDS:
         raise InputError(f"unknown command {name!r}; the commands are {', '.join(COMMANDS)}.")
     command = importlib.import_module(f"smartnoise_jax.cli.{name}")

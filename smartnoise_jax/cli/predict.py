@@ -5,6 +5,10 @@ import sys
 from absl import flags
 
 from smartnoise_jax.cli.shared import define_set_flag, require, set_up_jax
+lazy from smartnoise_jax import api
+lazy from smartnoise_jax.data.export import write_csv
+lazy from smartnoise_jax.experiment.config import parse_overrides
+lazy from smartnoise_jax.experiment.predict import default_arm
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -30,11 +34,6 @@ def define_flags(values: flags.FlagValues) -> None:
 def main(values: flags.FlagValues) -> None:
     require(values, "run", "data")
     set_up_jax()
-    from smartnoise_jax import api
-    from smartnoise_jax.data.export import write_csv
-    from smartnoise_jax.experiment.config import parse_overrides
-    from smartnoise_jax.experiment.predict import default_arm
-
     run = api.load_run(values.run)
     arm = values.arm or default_arm(run)
     settings = dict(parse_overrides(values.set))

@@ -3,6 +3,11 @@
 from absl import flags
 
 from smartnoise_jax.cli.shared import define_set_flag, require
+lazy from smartnoise_jax.experiment.config import parse_overrides
+lazy from smartnoise_jax.experiment.store.saved_run import load_run
+lazy from smartnoise_jax.experiment.trading import repriced
+lazy from smartnoise_jax.report.page import write_report
+lazy from smartnoise_jax.report.terminal import print_run
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -12,12 +17,6 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def main(values: flags.FlagValues) -> None:
     require(values, "run")
-    from smartnoise_jax.experiment.config import parse_overrides
-    from smartnoise_jax.experiment.store.saved_run import load_run
-    from smartnoise_jax.experiment.trading import repriced
-    from smartnoise_jax.report.page import write_report
-    from smartnoise_jax.report.terminal import print_run
-
     run = load_run(values.run)
     run = repriced(run, dict(parse_overrides(values.set))) if values.set else run
     write_report(run)

@@ -7,6 +7,10 @@ from absl import flags
 from smartnoise_jax.cli.cluster import define_host_flags, join_hosts
 from smartnoise_jax.cli.shared import define_set_flag, set_up_jax
 from smartnoise_jax.progress import progress_bar
+lazy from smartnoise_jax import api
+lazy from smartnoise_jax.core.hosts import HostLost, is_primary, together
+lazy from smartnoise_jax.experiment.config import load_config
+lazy from smartnoise_jax.report.terminal import print_run
 
 _EXIT_HOST_LOST = 3
 
@@ -28,8 +32,6 @@ def define_flags(values: flags.FlagValues) -> None:
 
 
 def main(values: flags.FlagValues) -> None:
-    from smartnoise_jax.core.hosts import HostLost, together
-
     set_up_jax()
     try:
         join_hosts(values)  # first, so that all hear of a mistake on any one
@@ -41,15 +43,9 @@ def main(values: flags.FlagValues) -> None:
 
 
 def _run(values: flags.FlagValues) -> None:
-    from smartnoise_jax.experiment.config import load_config
-
     config = load_config(
         values.config, values.set + (["evaluate.null=true"] if values.null else [])
     )
-
-    from smartnoise_jax import api
-    from smartnoise_jax.core.hosts import is_primary
-    from smartnoise_jax.report.terminal import print_run
 
     with progress_bar(is_primary()) as progress:
         run = api.run(

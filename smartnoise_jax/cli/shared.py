@@ -7,6 +7,8 @@ import sys
 from absl import flags
 
 from smartnoise_jax.errors import InputError
+lazy from smartnoise_jax.cli.compilation_cache import keep_compiled_programs
+lazy from smartnoise_jax.core.devices import use_all_cores
 
 
 def define_set_flag(values: flags.FlagValues, example: str) -> None:
@@ -23,9 +25,6 @@ def require(values: flags.FlagValues, *names: str) -> None:
 
 def set_up_jax() -> None:
     """Every core, and compiled programs kept between commands."""
-    from smartnoise_jax.cli.compilation_cache import keep_compiled_programs
-    from smartnoise_jax.core.devices import use_all_cores
-
     with contextlib.suppress(RuntimeError):  # called from a program in which JAX has started
         use_all_cores()
     keep_compiled_programs()

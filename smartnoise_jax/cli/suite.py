@@ -5,10 +5,17 @@ import sys
 from pathlib import Path
 
 from absl import flags
+lazy import pandas as pd
 
 from smartnoise_jax.cli.shared import define_set_flag, set_up_jax
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.progress import progress_bar
+lazy from smartnoise_jax import api
+lazy from smartnoise_jax.data.export import write_csv
+lazy from smartnoise_jax.experiment.config import parse_overrides
+lazy from smartnoise_jax.studies.suite import GROUPS, score_rows
+lazy from smartnoise_jax.studies.suite_tables import suite_tables
+lazy from smartnoise_jax.studies.trial import STAGES, Trial
 
 _SOURCES = {
     "equities": "daily stock bars from 2007 on",
@@ -31,15 +38,6 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def main(values: flags.FlagValues) -> None:
     set_up_jax()
-    import pandas as pd
-
-    from smartnoise_jax import api
-    from smartnoise_jax.data.export import write_csv
-    from smartnoise_jax.experiment.config import parse_overrides
-    from smartnoise_jax.studies.suite import GROUPS, score_rows
-    from smartnoise_jax.studies.suite_tables import suite_tables
-    from smartnoise_jax.studies.trial import STAGES, Trial
-
     tasks = [(group, name, task) for group, own in GROUPS.items() for name, task in own.items()]
     names = [*GROUPS, *(name for _, name, _ in tasks)]
     if unknown := set(values.tasks) - set(names):

@@ -4,6 +4,9 @@ from absl import flags
 
 from smartnoise_jax.cli.shared import define_set_flag, require, set_up_jax
 from smartnoise_jax.progress import progress_bar
+lazy from smartnoise_jax import api
+lazy from smartnoise_jax.experiment.config import parse_overrides
+lazy from smartnoise_jax.report.terminal import print_update
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -15,10 +18,6 @@ def define_flags(values: flags.FlagValues) -> None:
 def main(values: flags.FlagValues) -> None:
     require(values, "run", "data")
     set_up_jax()
-    from smartnoise_jax import api
-    from smartnoise_jax.experiment.config import parse_overrides
-    from smartnoise_jax.report.terminal import print_update
-
     run, settings = api.load_run(values.run), dict(parse_overrides(values.set))
     with progress_bar() as progress:
         update = api.update(run, values.data, settings=settings, progress=progress)

@@ -7,7 +7,7 @@ import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from multiprocessing.connection import Connection, wait
-from typing import Any, NoReturn, TypeVar, cast
+from typing import Any, NoReturn, cast
 
 import jax
 import numpy as np
@@ -16,8 +16,6 @@ from smartnoise_jax.core import links
 from smartnoise_jax.core.devices import use_all_cores
 from smartnoise_jax.core.seeds import Again, MemberMapper, concatenate, member_count, take
 from smartnoise_jax.errors import InputError
-
-T = TypeVar("T")
 
 _LOST = "another host of this run has stopped. Run the same command again to resume."
 
@@ -119,7 +117,7 @@ def across_hosts(
     return jax.tree.unflatten(tree, concatenate([share for share in shares if share]))
 
 
-def from_primary(fn: Callable[[], T]) -> T:
+def from_primary[T](fn: Callable[[], T]) -> T:
     """Calls `fn` on the primary host alone, and gives its error or its result to all.
 
     The result must be arrays and plain data. The others wait for as long as it takes.

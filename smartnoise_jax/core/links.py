@@ -78,7 +78,7 @@ def _resolve(address: str) -> tuple[socket.AddressFamily, tuple[Any, ...]]:
         raise InputError(f"the coordinator must be HOST:PORT, not {address!r}.")
     try:
         found = socket.getaddrinfo(name.strip("[]"), int(port), type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         raise InputError(f"the coordinator's name {name!r} is not known here.") from None
     family, *_, place = min(found)  # IPv4 first, so that every host picks the same
     return family, place

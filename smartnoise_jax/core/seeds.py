@@ -1,20 +1,16 @@
 """Runs a function of one member, such as a seed, over any number of members and devices."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
+lazy from jaxtyping import PRNGKeyArray
 
 from smartnoise_jax.core import devices
-
-if TYPE_CHECKING:
-    from jaxtyping import PRNGKeyArray
 
 # From a group's results and the seconds that it has had, whether to call the function on them.
 Again = Callable[[Any, float], bool]

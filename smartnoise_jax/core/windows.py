@@ -59,7 +59,7 @@ class WindowView:
     def shape(self) -> tuple[int, ...]:
         return (len(self.ends), self.length, *self.rows.shape[1:])
 
-    def __getitem__(self, index: Any) -> "WindowView":
+    def __getitem__(self, index: Any) -> WindowView:
         return WindowView(self.rows, self.ends[index], self.length)
 
 

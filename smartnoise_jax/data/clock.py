@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import ndimage
+lazy from scipy import ndimage
 
 _DAY = np.timedelta64(1, "D")
 _SATURDAY = np.datetime64("2000-01-01")

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import stats
+lazy from scipy import stats
 
 FEWEST_SYMBOLS = 3  # on a date, to rank them
 

@@ -3,14 +3,14 @@
 import collections
 import dataclasses
 import shlex
-from typing import TypeAlias
+from typing import Any
 
 import pyarrow as pa
 
 from smartnoise_jax.data.export import printable
 from smartnoise_jax.errors import InputError
 
-Cells: TypeAlias = pa.ChunkedArray
+type Cells = pa.ChunkedArray
 NOT_DATA = "not data (notes, units, totals)"
 _SAMPLE_ROWS = 200
 
@@ -61,12 +61,12 @@ class Account:
         if text not in self.notes:
             self.notes.append(text)
 
-    def drop(self, reason: str, count: int) -> None:
+    def drop(self, reason: str, count: Any) -> None:
         """Counts harmless rows."""
         if count:
             self.left_out[reason] += int(count)
 
-    def reject(self, reason: str, count: int, example: str) -> None:
+    def reject(self, reason: str, count: Any, example: str) -> None:
         """Counts bad rows, of which only a small share is tolerated."""
         self.drop(reason, count)
         self.bad_rows += int(count)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.signal import lfilter
-from scipy.special import entr, expit
+lazy from scipy.signal import lfilter
+lazy from scipy.special import entr, expit
 
 _DRIVERS = 10
 

@@ -35,7 +35,7 @@ class Table:
         if not self.targets:
             object.__setattr__(self, "targets", (self.target,))
 
-    def where(self, is_kept: NDArray) -> "Table":
+    def where(self, is_kept: NDArray) -> Table:
         """With only the rows that are marked."""
         frame = self.frame[is_kept].reset_index(drop=True)
         frame["symbol"] = frame["symbol"].cat.remove_unused_categories()

@@ -37,7 +37,7 @@ def are_dates(times: np.ndarray) -> bool:
 def _zone(name: str) -> zoneinfo.ZoneInfo:
     try:
         return zoneinfo.ZoneInfo(name)
-    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+    except zoneinfo.ZoneInfoNotFoundError, ValueError, OSError:
         raise InputError(
             f"data.timezone {quoted(name)} is not a zone's name, such as America/New_York."
         ) from None

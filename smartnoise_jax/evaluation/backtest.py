@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy import optimize, special
+lazy from scipy import optimize, special
 
 from smartnoise_jax.data.cross_section import CrossSections
 from smartnoise_jax.errors import InputError

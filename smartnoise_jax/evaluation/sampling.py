@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
+lazy from scipy import special
 
 FEWEST_DATES = 3
 _MOST_CELLS = 1000

@@ -4,7 +4,7 @@ import contextlib
 import functools
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -29,7 +29,7 @@ from smartnoise_jax.experiment.store import folder as run_folder
 from smartnoise_jax.experiment.store.schema import Results
 from smartnoise_jax.progress import Progress
 
-Source: TypeAlias = str | Path | pd.DataFrame | None
+type Source = str | Path | pd.DataFrame | None
 
 
 def run_experiment(

@@ -35,7 +35,7 @@ class Served(NamedTuple):
     fold: NDArray
     is_in_sample: NDArray
 
-    def where(self, is_kept: NDArray) -> "Served":
+    def where(self, is_kept: NDArray) -> Served:
         return Served(*(own[is_kept] for own in self))
 
 

@@ -35,7 +35,7 @@ class NetworkJob:
         self.trainer = Trainer(self._learner, job.plan, most_per_device)
 
     @jax.enable_x64(False)  # as in `run`, whose setting reaches no other thread
-    def prepared(self) -> "NetworkJob":
+    def prepared(self) -> NetworkJob:
         """Itself, with its programs compiled."""
         self.trainer.compile(self.members, self.examples)
         return self
@@ -97,7 +97,7 @@ class NetworkJob:
             rows=windows.rows,
             ends=windows.ends,
             target=None if recipe.task.rebuilds else joined([own.target for own in samples]),
-            offset=np.concatenate(list(map(offsets, self.transforms, samples))),
+            offset=np.concatenate(list(map(offsets, self.transforms, samples, strict=True))),
             train=self._part("train"),
             curves=curves,
             scored=self._part("scored"),

@@ -86,7 +86,7 @@ def fold_periods(split: Split, dates: NDArray, counts_steps: bool = False) -> li
         validations, tests = _starts_by_share(split, dates, validation, test, end)
     memory, first = pd.DateOffset(months=split.train_months), pd.Timestamp(dates[0])
     trains = [start - memory if split.train_months else first for start in validations]
-    return list(map(Period, trains, validations, tests, [*tests[1:], end]))
+    return list(map(Period, trains, validations, tests, [*tests[1:], end], strict=True))
 
 
 def last_period(

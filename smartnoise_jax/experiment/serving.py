@@ -103,7 +103,7 @@ class Server:
         mapper = self._mapper(job, sample.rows.shape[1])
         try:
             expected = mapper((weights, np.zeros(len(members), np.int32)), share(examples))
-        except (flax.errors.ScopeParamNotFoundError, flax.errors.ScopeParamShapeError):
+        except flax.errors.ScopeParamNotFoundError, flax.errors.ScopeParamShapeError:
             raise _other_model(job) from None
         if not fitted.offset:
             return expected

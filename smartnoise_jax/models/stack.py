@@ -1,7 +1,7 @@
 """Models that are a stack of one kind of layer over time."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -9,8 +9,8 @@ from jaxtyping import Array, ArrayLike, Float
 
 from smartnoise_jax.models.parts import Shape, dropped, head
 
-Steps: TypeAlias = Float[Array, "time batch _"]
-Layer: TypeAlias = Callable[[Array], Array]
+type Steps = Float[Array, "time batch _"]
+type Layer = Callable[[Array], Array]
 
 
 def in_turn(layers: Sequence[Layer], steps: Steps) -> Steps:

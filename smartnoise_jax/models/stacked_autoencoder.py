@@ -1,13 +1,13 @@
 """The stacked sigmoid autoencoder of Bao, Yue and Rao (2017), applied to each row."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-Rows: TypeAlias = Float[Array, "batch time _"]
+type Rows = Float[Array, "batch time _"]
 
 
 class Fit(NamedTuple):

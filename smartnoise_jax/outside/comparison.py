@@ -24,6 +24,8 @@ from smartnoise_jax.outside.table import arranged
 from smartnoise_jax.report.screen import Screen
 from smartnoise_jax.report.verdict_tables import differences_table, ranking_table
 from smartnoise_jax.tasks import Task
+lazy from smartnoise_jax.report.document import write_document
+lazy from smartnoise_jax.report.forest import forest_charts, verdict_charts
 
 _VERDICT = "verdict.json"
 _MARK = {"smartnoise_comparison": 1}  # the format's version, and what tells the file from others'
@@ -110,9 +112,6 @@ def default_folder(comparison: Comparison, data: str) -> Path:
 
 def write_comparison(comparison: Comparison, folder: Path) -> Path:
     """Returns the page. A folder that holds anything but an earlier comparison is refused."""
-    from smartnoise_jax.report.document import write_document
-    from smartnoise_jax.report.forest import forest_charts, verdict_charts
-
     saved = folder / _VERDICT
     is_ours = saved.is_file() and saved.read_bytes().startswith(msgspec.json.encode(_MARK)[:-1])
     if not is_ours and any(folder.glob("[!.]*")):

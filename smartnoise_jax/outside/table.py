@@ -25,7 +25,7 @@ class Forecasts(NamedTuple):
     by_model: dict[str, NDArray]  # [seed, row], or [seed, row, class]
     notes: list[str]
 
-    def only(self, rows: NDArray) -> "Forecasts":
+    def only(self, rows: NDArray) -> Forecasts:
         by_model = {name: own[:, rows] for name, own in self.by_model.items()}
         return Forecasts(self.rows[rows], self.series[rows], by_model, self.notes)
 

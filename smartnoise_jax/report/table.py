@@ -28,7 +28,7 @@ class Table:
     formats: Mapping[str, str]  # of the columns of numbers; the others are text
     labels: Mapping[str, str] = dataclasses.field(default_factory=dict)  # for the arms' names
 
-    def labelled(self) -> "Table":
+    def labelled(self) -> Table:
         """With labels in place of the arms' names, as the page and LaTeX show it."""
         columns = self.frame.columns.intersection(["arm", "against"])
         named = {own: self.frame[own].map(lambda n: self.labels.get(n, n)) for own in columns}

@@ -23,7 +23,7 @@ class Shares(Yardstick):
     rule: Any = struct.field(pytree_node=False, default=None)  # networks do not need it
 
     @classmethod
-    def fit(cls, fitting: Fitting) -> "Shares":
+    def fit(cls, fitting: Fitting) -> Shares:
         walk, labels, _, train, validation, *_ = fitting
         used = np.unique(walk.level[~np.isnan(walk.level)])
         if not _are_classes(used) or len(used) < (used[-1] + 1) / 2:
@@ -37,7 +37,7 @@ class Shares(Yardstick):
     def rule_arrays(self) -> dict[str, Any]:
         return self.rule._asdict() | {"facts": np.array(self.rule.facts)}
 
-    def with_rule(self, arrays: dict[str, Any]) -> "Shares":
+    def with_rule(self, arrays: dict[str, Any]) -> Shares:
         return self.replace(rule=Transitions(**arrays))
 
     def lacks_history(self, walk: Walk, rows: NDArray) -> NDArray:

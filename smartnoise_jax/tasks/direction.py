@@ -7,7 +7,7 @@ import numpy as np
 import optax
 from flax import struct
 from numpy.typing import NDArray
-from scipy.special import expit
+lazy from scipy.special import expit
 
 from smartnoise_jax.baselines.family import LOGISTIC
 from smartnoise_jax.baselines.no_skill import NoSkill, fit_for_direction, persistence
@@ -23,7 +23,7 @@ class Odds(Yardstick):
     rule: NoSkill = struct.field(default=NoSkill(persistence()))
 
     @classmethod
-    def fit(cls, fitting: Fitting) -> "Odds":
+    def fit(cls, fitting: Fitting) -> Odds:
         walk, labels, dates, train, validation, *_ = fitting
         if np.ptp(labels[train]) == 0:
             raise InputError("every training window has the same label: there is nothing to learn.")

@@ -38,7 +38,7 @@ class Paths(Yardstick):
     look_back: int = struct.field(pytree_node=False, default=1)
 
     @classmethod
-    def fit(cls, fitting: Fitting) -> "Paths":
+    def fit(cls, fitting: Fitting) -> Paths:
         walk, grid = fitting.walk, _grid(fitting.walk)
         span = fitting.window + walk.horizon
         places = rows_in_windows(grid.place[fitting.train] + walk.horizon, span)
@@ -68,7 +68,7 @@ class Paths(Yardstick):
     def rule_arrays(self) -> dict[str, Any]:
         return {"rule": self.rule._asdict(), "usual": self.usual, "look_back": self.look_back}
 
-    def with_rule(self, arrays: dict[str, Any]) -> "Paths":
+    def with_rule(self, arrays: dict[str, Any]) -> Paths:
         rule = Seasonal(int(arrays["rule"]["season"]), arrays["rule"]["shares"])
         return self.replace(rule=rule, usual=arrays["usual"], look_back=int(arrays["look_back"]))
 

@@ -20,7 +20,7 @@ class Level(Yardstick):
     """With no skill, all symbols are level."""
 
     @classmethod
-    def fit(cls, fitting: Fitting) -> "Level":
+    def fit(cls, fitting: Fitting) -> Level:
         return cls()
 
 

@@ -24,7 +24,7 @@ class Moves(Yardstick):
     spread: float = 1.0
 
     @classmethod
-    def fit(cls, fitting: Fitting) -> "Moves":
+    def fit(cls, fitting: Fitting) -> Moves:
         walk, labels, dates, train, validation, *_ = fitting
         values = labels[train]
         moves = (values - walk.level[train]) / cls().error_scale(walk, train)

@@ -26,7 +26,7 @@ class Variances(Yardstick):
     factor: float = 1.0
 
     @classmethod
-    def fit(cls, fitting: Fitting) -> "Variances":
+    def fit(cls, fitting: Fitting) -> Variances:
         walk, train, labels = fitting.walk, fitting.train, fitting.labels[fitting.train]
         own = cls(labels.mean(), floor=_FLOOR * float(np.median(labels)))
         return own.replace(factor=float(own.targets(walk, train, labels).mean()))

@@ -33,14 +33,14 @@ class Yardstick(struct.PyTreeNode):
     units: Affine | None = None  # of the columns, where the targets are their paths
 
     @classmethod
-    def fit(cls, fitting: Fitting) -> "Yardstick":
+    def fit(cls, fitting: Fitting) -> Yardstick:
         return cls(fitting.labels[fitting.train].mean())
 
     def rule_arrays(self) -> dict[str, Any]:
         """What only `no_skill` needs, and so is in no saved field."""
         return {}
 
-    def with_rule(self, arrays: dict[str, Any]) -> "Yardstick":
+    def with_rule(self, arrays: dict[str, Any]) -> Yardstick:
         return self
 
     def targets(self, walk: Walk, rows: NDArray, labels: NDArray) -> Any:

@@ -64,7 +64,7 @@ def as_windows(x: Any, name: str, shape: tuple[int, ...] | None = None) -> NDArr
     is_list = isinstance(x, list | tuple) or (np.ndim(x) == 1 and np.asarray(x).dtype == object)
     try:
         parts = [_floats(one)[None] for one in x] if is_list else [_floats(x)]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         parts = []
     is_one_window = not is_list and shape and shape[0] > 1 and np.shape(x)[1:] == (1,)
     parts = [part[..., None] if part.ndim == 2 else part for part in parts]
@@ -105,7 +105,7 @@ def _pair(task: Task, pair: Any, name: str, *training: NDArray) -> tuple[NDArray
     x = as_windows(pair[0], f"{name}'s x", training[0].shape[1:] if training else None)
     try:
         y = x if task.rebuilds else _floats(pair[1])
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"{name}'s y must be numbers, all shaped alike. To number classes, use "
             "np.unique(labels, return_inverse=True)."

@@ -140,7 +140,7 @@ def load_fitted(path: str | Path, model: Any = None, task: Task | None = None) -
     try:
         content = serialization.msgpack_restore(Path(path).read_bytes())
         version = content["version"] if content["format"] == _FORMAT else None
-    except (ValueError, TypeError, KeyError):
+    except ValueError, TypeError, KeyError:
         version = None
     if version != _VERSION:
         why = "is damaged, or is not" if version is None else "is of a later release, not"

@@ -42,7 +42,7 @@ def warn_of_idle_gpu() -> None:
     try:
         query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
         names = subprocess.check_output(query, text=True, stderr=subprocess.DEVNULL, timeout=10)
-    except (OSError, subprocess.SubprocessError):
+    except OSError, subprocess.SubprocessError:
         return
     logging.getLogger("smartnoise_jax").warning(
         "Training on the CPU: JAX cannot use this machine's %s. Install smartnoise_jax with its "

@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,7 @@ from smartnoise_jax.training import backend
 from smartnoise_jax.training.examples import Batch, Examples, Member, gather, map_subset
 
 Params = Any
-Augment: TypeAlias = Callable[[PRNGKeyArray, Batch], Batch]
+type Augment = Callable[[PRNGKeyArray, Batch], Batch]
 
 # A validation loss this many times the untrained one has diverged, finite or not.
 _DIVERGED = 1000.0

@@ -1,7 +1,6 @@
 """Waits out a busy service, and gives up at once when there is no network."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import tenacity
 
@@ -10,8 +9,6 @@ from smartnoise_jax.errors import InputError
 ATTEMPTS = 6
 FIRST_WAIT_SECONDS = 2.0  # doubled after each attempt: about a minute in all
 _LONGEST_REASON = 200
-
-Reply = TypeVar("Reply")
 
 
 class FetchError(InputError):
@@ -34,7 +31,7 @@ class Service:
         self._is_busy = is_busy
         self._has_answered = False
 
-    def ask(self, request: Callable[[], Reply]) -> Reply:
+    def ask[Reply](self, request: Callable[[], Reply]) -> Reply:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(ServiceBusyError),
             wait=tenacity.wait_exponential(multiplier=FIRST_WAIT_SECONDS),
@@ -43,7 +40,7 @@ class Service:
         )
         return retrying(self._ask_once, request)
 
-    def _ask_once(self, request: Callable[[], Reply]) -> Reply:
+    def _ask_once[Reply](self, request: Callable[[], Reply]) -> Reply:
         try:
             reply = request()
         except Exception as error:  # The clients raise anything at all on a malformed reply.

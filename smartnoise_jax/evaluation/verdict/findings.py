@@ -38,7 +38,7 @@ class Difference:
     seeds_needed: int | None = None
     dates_needed: int | None = None
 
-    def in_per_cent_of(self, base: float) -> "Difference":
+    def in_per_cent_of(self, base: float) -> Difference:
         sizes = {"percent": self.estimate, "percent_low": self.low, "percent_high": self.high}
         least = -base if self.estimate >= -base else -math.inf  # a positive score stays so
         shares: dict[str, Any] = {

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from smartnoise_jax.evaluation.sampling import Spread
 
@@ -72,7 +72,7 @@ class Luck(NamedTuple):
     def _parts(self) -> list[Spread]:
         return [self.period, *(own.whole for own in self.seeds)]
 
-    def _with_more(self, seeds: Any, dates: Any) -> "Luck":
+    def _with_more(self, seeds: Any, dates: Any) -> Luck:
         passing = min(sum(own.passing for own in self.seeds), self.period.variance)
         variance = (self.period.variance - passing + passing / seeds) / dates
         more = [

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,7 +12,7 @@ from smartnoise_jax.errors import InputError
 from smartnoise_jax.tasks import TASKS, Task, metric_named, task_named
 from smartnoise_jax.tasks.metrics import ERRORS, Metric, Truth
 
-Metrics: TypeAlias = (
+type Metrics = (
     str | Metric | Mapping[str, Callable[[Any, Any], Any]] | Sequence[str | Metric] | None
 )
 
@@ -31,7 +31,7 @@ class Scoring:
         """Whether there is one score a date."""
         return self.truth is not None and self.metrics[0].by_date
 
-    def on_dates(self, dates: NDArray) -> "Scoring":
+    def on_dates(self, dates: NDArray) -> Scoring:
         truth = self.truth and self.truth._replace(sections=CrossSections(dates))
         return dataclasses.replace(self, truth=truth)
 

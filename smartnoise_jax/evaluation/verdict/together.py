@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
+lazy from scipy import special
 
 from smartnoise_jax.evaluation.verdict.contrasts import Contrast
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import jax
 import numpy as np
-import orbax.checkpoint as ocp
-import tensorstore
 from flax.traverse_util import unflatten_dict
 from numpy.typing import NDArray
+lazy import orbax.checkpoint as ocp
+lazy import tensorstore
 
 from smartnoise_jax.data.atomic import draft_of, remove_drafts
 from smartnoise_jax.experiment.store.files import Damaged, reading, write_arrays

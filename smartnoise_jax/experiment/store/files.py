@@ -29,7 +29,7 @@ def reading(path: Path) -> Iterator[None]:
     """Reports a failure to read `path` in one line."""
     try:
         yield
-    except (InputError, PermissionError, MemoryError):  # these say nothing against the file
+    except InputError, PermissionError, MemoryError:  # these say nothing against the file
         raise
     except Exception as error:  # Arrow, NumPy and orbax have many, down to a bare Exception
         if isinstance(error, OSError) and error.errno in _OF_THE_MACHINE:

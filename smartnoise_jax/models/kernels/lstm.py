@@ -51,5 +51,5 @@ def cpu_features() -> frozenset[str]:
         # Fails if the system forbids new machine code, or XLA refuses this kind of handler.
         ffi.register(ffi.do_nothing, None, (), ())
         return ffi.features()
-    except (ImportError, OSError, RuntimeError):
+    except ImportError, OSError, RuntimeError:
         return frozenset()

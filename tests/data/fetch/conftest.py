@@ -95,7 +95,7 @@ class Services:
 
     def hitbtc_candles(self, query):
         """The newest page of the span asked for, newest first."""
-        start, end = seconds(query["from"]), int(query.get("until", 2**60)) / 1000
+        start, end = seconds(query["from"]), int(query.get("till", 2**60)) / 1000
         rows = [
             dict.fromkeys(["open", "close", "min", "max", "volume"], str(close))
             | {"timestamp": ccxt.Exchange.iso8601(stamp * 1000)}

@@ -53,7 +53,9 @@ def test_no_network_is_said_without_waiting(no_network, fetch, monkeypatch, argu
 
 
 def test_without_the_extra_it_says_how_to_install_it(fetch, monkeypatch):
-    for name in [name for name in sys.modules if name.startswith("smartnoise_jax.data.fetch")]:
+    for name in [
+        name for name in sys.modules if name.startswith("smartnoise_jax") and "fetch" in name
+    ]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "yfinance", None)
     status, output = fetch("--symbols=A")
