@@ -23,6 +23,17 @@ def commonest(steps: NDArray) -> np.timedelta64:
     return lengths[counts.argmax()]
 
 
+def usual_step(frame: pd.DataFrame) -> pd.Timedelta | None:
+    """The commonest time between a symbol's rows, or None if no symbol has two."""
+    steps = steps_within_symbols(frame)
+    return pd.Timedelta(commonest(steps)) if len(steps) else None
+
+
+def steps_within_symbols(frame: pd.DataFrame) -> np.ndarray:
+    same_symbol = np.diff(frame["symbol"].cat.codes.to_numpy()) == 0
+    return np.diff(frame["timestamp"].to_numpy())[same_symbol]
+
+
 def bar_length(steps: NDArray) -> pd.Timedelta:
     """The lower quartile, which neither absent rows nor irregular times move far; NaT of none."""
     return pd.Timedelta(np.quantile(steps, 0.25, method="lower") if len(steps) else None)

@@ -25,11 +25,12 @@ def fill_returns(bars: Mapping[str, NDArray], fill: Fill) -> NDArray:
         if "open" in bars:
             price = pd.Series(bars["open"]).fillna(price)
         if "volume" in bars:
-            price = price.mask(has_no_trade(bars["volume"])).bfill()
+            price = price.mask(has_no_trade(bars["volume"], bars["close"])).bfill()
         price = price.shift(-1)
     return (price.shift(-1) / price - 1).to_numpy()
 
 
-def has_no_trade(volume: NDArray) -> NDArray:
-    # Indices and currencies report no volume at all, which is no halt.
-    return np.maximum.accumulate(volume > 0) & (volume == 0)
+def has_no_trade(volume: NDArray, close: NDArray) -> NDArray:
+    """A bar whose price moved was traded. Indices and currencies may report no volume at all."""
+    is_flat = np.isclose(close, np.r_[close[:1], close[:-1]], rtol=1e-6, atol=0)
+    return np.maximum.accumulate(volume > 0) & (volume == 0) & is_flat

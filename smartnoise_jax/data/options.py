@@ -12,7 +12,7 @@ class ReadOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         kind: "bars" for prices, or "series" for anything else.
         target: The column or columns of a series to forecast; `("*",)` is every numeric one.
         features: Extra columns to use; `("*",)` is every numeric one.
-        group: The column that tells symbols or series apart.
+        group: The column that tells symbols or series apart, or several, as in "store,item".
         timestamp, open, high, low, close, adj_close, volume: That column's name, if it is not
             found. `close="*"` reads each numeric column as the closes of one symbol.
         columns: Names for all columns, in order.
@@ -25,6 +25,8 @@ class ReadOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         sheet: The one sheet of a workbook to read.
         symbols: The symbols to keep; by default all.
         adjust: Whether to scale prices by the adjusted close, where there is one.
+        splits: Without one, what a jump like a split's gets: "refuse", "adjust" or "keep".
+        missing: The numbers that stand for a missing value, or "none". By default they are found.
         fill_gaps: Whether to fill missing intraday bars with the previous close and volume 0.
         duplicates: For a repeated time with other values: "refuse", or keep the "first" or "last".
         max_bad_fraction: The share of bad rows to leave out. With more, the source is refused.
@@ -38,31 +40,29 @@ class ReadOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """
 
     kind: Literal["bars", "series"] = "bars"
-    target: str | tuple[str, ...] = ""  # series: what to forecast; ("*",) is every numeric column
-    features: tuple[str, ...] = ()  # extra columns to use; ("*",) takes every numeric one
-    group: str = ""  # the column that tells symbols or series apart
-
-    timestamp: str = ""  # this and the next six: the column's name, where ours do not find it
+    target: str | tuple[str, ...] = ""
+    features: tuple[str, ...] = ()
+    group: str = ""
+    timestamp: str = ""
     open: str = ""
     high: str = ""
     low: str = ""
-    close: str = ""  # "*" reads every numeric column as the closes of one symbol
+    close: str = ""
     adj_close: str = ""
     volume: str = ""
-    columns: tuple[str, ...] = ()  # names for all columns, in order
-
+    columns: tuple[str, ...] = ()
     date_order: Literal["", "dmy", "mdy", "ymd"] = ""
-    date_format: str = ""  # strptime codes, or "steps" for a series that has no dates
-    timezone: str = ""  # of times written without an offset; UTC if empty
+    date_format: str = ""
+    timezone: str = ""
     decimal: Literal["", "point", "comma"] = ""
     separator: str = ""
     encoding: str = ""
-
-    files: str = ""  # a pattern for the file names in a folder or ZIP
+    files: str = ""
     sheet: str = ""
     symbols: tuple[str, ...] = ()
-
     adjust: bool = True
     fill_gaps: bool = False
     duplicates: Literal["refuse", "first", "last"] = "refuse"
     max_bad_fraction: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.001
+    splits: Literal["refuse", "adjust", "keep"] = "refuse"
+    missing: tuple[float | str, ...] | float | Literal["none"] = ()

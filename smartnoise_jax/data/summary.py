@@ -5,12 +5,12 @@ import itertools
 import numpy as np
 import pandas as pd
 
-from smartnoise_jax.data.bars import steps_within_symbols, usual_step
-from smartnoise_jax.data.clock import duration
+from smartnoise_jax.data.clock import duration, steps_within_symbols, usual_step
 from smartnoise_jax.data.export import printable
-from smartnoise_jax.data.sheet import listed
+from smartnoise_jax.data.reading.clocks import are_dates
+from smartnoise_jax.data.reading.sheet import listed
 from smartnoise_jax.data.table import Table
-from smartnoise_jax.data.zones import are_dates
+from smartnoise_jax.wording import counted
 
 _MAX_LINES = 40
 _LONGEST_RUN = 12
@@ -21,9 +21,9 @@ def describe(table: Table) -> str:
     """What was read, how each column was taken, the span, the gaps and what was left out."""
     frame, targets = table.frame, list(table.targets)
     sizes = frame["symbol"].value_counts(sort=False)
+    sources = f" from {table.sources:,} files or sheets" if table.sources > 1 else ""
     facts = {
-        "Rows": f"{len(frame):,}"
-        + f" from {table.sources:,} files or sheets" * (table.sources > 1),
+        "Rows": f"{len(frame):,}{sources}",
         "Symbols": f"{len(sizes):,}: {listed(list(sizes.index), limit=12)}",
         "Rows each": f"{sizes.min():,} to {sizes.max():,}" if len(sizes) > 1 else "",
         "Targets": f"{len(targets):,}: {listed(targets, limit=12)}" if len(targets) > 1 else "",
@@ -38,7 +38,7 @@ def describe(table: Table) -> str:
 
 def remarks(table: Table) -> list[str]:
     """One line for each kind of row left out, and for each note. Safe to print."""
-    lines = [f"Left out {_count(rows, 'row')}: {why}." for why, rows in table.left_out.items()]
+    lines = [f"Left out {counted(rows, 'row')}: {why}." for why, rows in table.left_out.items()]
     return _shortened(lines + [printable(note) for note in table.notes])
 
 
@@ -66,7 +66,7 @@ def _span(table: Table) -> str:
 
 def _rhythm(table: Table) -> dict[str, str]:
     def length(span: pd.Timedelta) -> str:
-        return _count(span // _SECOND, "step") if table.counts_steps else duration(span)
+        return counted(span // _SECOND, "step") if table.counts_steps else duration(span)
 
     frame = table.frame
     step = usual_step(frame)
@@ -81,12 +81,8 @@ def _rhythm(table: Table) -> dict[str, str]:
     found = f"{gaps:,}, the longest {length(pd.Timedelta(steps.max()))}" if gaps else "none"
     return {
         "Step": length(step),
-        "Gaps": found + " (beyond long weekends)" * bool(weekdays_only),
+        "Gaps": f"{found} (beyond long weekends)" if weekdays_only else found,
     }
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _shortened(lines: list[str]) -> list[str]:

@@ -7,12 +7,12 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from smartnoise_jax.data.dates import parse_times, spelling_of
 from smartnoise_jax.data.options import ReadOptions
+from smartnoise_jax.data.reading.dates import parse_times, spelling_of
 from smartnoise_jax.errors import InputError
 
 # Smaller numbers, such as years and a spreadsheet's days, might as well count rows.
-_NUMBERED_DATES = ("%Y%m", "%Y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S", "Unix time")
+_NUMBERED_DATES = ("%Y%m", "%Y%m%d", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S", "Unix time")
 
 
 def rank_dates(dates: ArrayLike) -> tuple[NDArray, pd.Index]:

@@ -4,8 +4,8 @@ import dataclasses
 
 import pandas as pd
 
-from smartnoise_jax.data.names import same_name
-from smartnoise_jax.data.sheet import listed, quoted
+from smartnoise_jax.data.reading.names import same_name
+from smartnoise_jax.data.reading.sheet import listed, quoted
 from smartnoise_jax.data.table import Table
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.evaluation.audit import audit_lookahead

@@ -166,7 +166,7 @@ def untradable(table: Table, rows: slice, walk: Walk, min_turnover: float) -> di
     if not walk.is_price or "volume" not in table.frame:
         return {}
     volume = table.frame["volume"].to_numpy()[rows]
-    reasons = {"no trade in the last bar": has_no_trade(volume)}
+    reasons = {"no trade in the last bar": has_no_trade(volume, walk.level[rows])}
     if min_turnover:
         traded = walk.level[rows] * volume if table.turnover is None else table.turnover[rows]
         reasons["below features.min_turnover"] = trailing_turnover(traded) < min_turnover

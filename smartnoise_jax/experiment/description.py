@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from smartnoise_jax.data.bars import steps_within_symbols
-from smartnoise_jax.data.clock import bar_length
+from smartnoise_jax.data.clock import bar_length, steps_within_symbols
 from smartnoise_jax.data.fills import Fill, fill_returns
 from smartnoise_jax.experiment.dataset import Dataset
 from smartnoise_jax.experiment.features import symbol_slices

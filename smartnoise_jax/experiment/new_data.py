@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from smartnoise_jax.data.bars import steps_within_symbols
-from smartnoise_jax.data.clock import bar_length, duration
+from smartnoise_jax.data.clock import bar_length, duration, steps_within_symbols
 from smartnoise_jax.data.cross_section import are_alone
 from smartnoise_jax.data.futures import set_futures_aside
 from smartnoise_jax.data.options import ReadOptions

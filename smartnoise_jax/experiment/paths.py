@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from smartnoise_jax.data.sheet import listed
+from smartnoise_jax.data.reading.sheet import listed
 from smartnoise_jax.data.table import Table
 from smartnoise_jax.experiment.dataset import Dataset
 from smartnoise_jax.experiment.inputs import FoldInputs

@@ -8,16 +8,21 @@ import msgspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from smartnoise_jax.data.columns import TimeColumns, find_times
-from smartnoise_jax.data.files import read_sheets
-from smartnoise_jax.data.numbers import decimal_mark, parse_numbers
 from smartnoise_jax.data.options import ReadOptions
-from smartnoise_jax.data.sheet import Account, Sheet, is_text, listed, option, quoted, sample
-from smartnoise_jax.data.tidy import encode_names, read_times
-from smartnoise_jax.data.zones import to_utc
+from smartnoise_jax.data.reading.axis import Axis, find_axis, read_axis
+from smartnoise_jax.data.reading.clocks import to_utc
+from smartnoise_jax.data.reading.columns import Column, Columns
+from smartnoise_jax.data.reading.files import read_sheets
+from smartnoise_jax.data.reading.numbers import decimal_mark, parse_numbers
+from smartnoise_jax.data.reading.sheet import (
+    Account,
+    Sheet,
+    listed,
+    option,
+    quoted,
+)
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.outside.columns import Names, Roles, find_roles
 from smartnoise_jax.wording import counted
@@ -44,7 +49,7 @@ def read_cells(source: str | Path | pd.DataFrame, names: Names, options: ReadOpt
     try:
         sheets = list(read_sheets(source, options, account))
         if not sheets:
-            raise InputError(" ".join(account.notes[:3]))
+            raise InputError(" ".join(list(account.notes)[:3]))
         for sheet in sheets:
             sheet.names = [name.strip() for name in options.columns or sheet.names]
             if sheet.names != sheets[0].names or len(sheet.names) not in (0, len(sheet.columns)):
@@ -52,7 +57,6 @@ def read_cells(source: str | Path | pd.DataFrame, names: Names, options: ReadOpt
                     f"{sheet.origin.label} has other columns than expected; choose one table with "
                     f"{option('sheet', 'NAME')} or {option('files', 'PATTERN')}."
                 )
-            sheet.columns = list(map(_with_truths_as_numbers, sheet.columns))
         roles = find_roles(sheets[0], names)
         parts = [_read_sheet(sheet, roles, options, account) for sheet in sheets]
     except pa.ArrowException as error:
@@ -68,19 +72,12 @@ def read_cells(source: str | Path | pd.DataFrame, names: Names, options: ReadOpt
     return Cells(frames[0], frames[1], frames[2], sheets, [*account.notes, *notes])
 
 
-def _with_truths_as_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    few = sample(cells).to_pylist() if is_text(cells) else []
-    if not few or not {text.lower() for text in few} <= {"true", "false"}:
-        return cells
-    return pc.replace_substring_regex(
-        pc.replace_substring_regex(cells.cast(pa.string()), "(?i)^true$", "1"), "(?i)^false$", "0"
-    )
-
-
 def _read_sheet(
     sheet: Sheet, roles: Roles, options: ReadOptions, account: Account
 ) -> list[pd.DataFrame]:
-    decimal = decimal_mark(sheet, [roles.target, *roles.forecasts], options.decimal)
+    decimal = decimal_mark(
+        sheet, [sheet.columns[n] for n in (roles.target, *roles.forecasts)], options.decimal
+    )
 
     def refuse(place: int, is_bad: NDArray, what: str) -> None:
         if is_bad.any():
@@ -97,7 +94,7 @@ def _read_sheet(
         return values
 
     def texts(place: int) -> pd.Categorical:
-        names, codes = encode_names(sheet.columns[place])
+        names, codes = Column("", sheet.columns[place], place).labels
         return pd.Categorical.from_codes(codes, names)
 
     facts = {"target": numbers(roles.target, True)}
@@ -142,8 +139,9 @@ def _times(sheet: Sheet, roles: Roles, options: ReadOptions) -> dict[str, tuple[
 
 
 def _read(sheet: Sheet, options: ReadOptions) -> tuple[int, NDArray]:
-    places = find_times(sheet, msgspec.structs.replace(options, timestamp=""))
-    places = TimeColumns(0, counts_steps=True) if places.date is None else places
-    date, zone = places.date or 0, "" if places.counts_steps else options.timezone
-    readings = read_times(sheet, date, places, options)
-    return date, to_utc(readings, np.zeros(len(readings.clock), int), zone)
+    columns = Columns(sheet)
+    axis = find_axis(columns, columns, msgspec.structs.replace(options, timestamp=""))
+    axis = axis if axis.used else Axis("steps", columns[:1])
+    readings = read_axis(axis, columns.label, options)
+    zone = "" if axis.counts_steps else options.timezone
+    return axis.used[0].place, to_utc(readings, np.zeros(len(readings.clock), int), zone)

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smartnoise_jax.data.columns import find_optional, found
-from smartnoise_jax.data.dates import spelling_of
-from smartnoise_jax.data.names import is_time_name, plain
-from smartnoise_jax.data.numbers import is_numeric, parse_numbers
-from smartnoise_jax.data.sheet import Sheet, listed, quoted, sample
+from smartnoise_jax.data.reading.columns import Columns
+from smartnoise_jax.data.reading.dates import spelling_of
+from smartnoise_jax.data.reading.names import is_time_name, plain
+from smartnoise_jax.data.reading.numbers import is_numeric, parse_numbers
+from smartnoise_jax.data.reading.sheet import Sheet, listed, quoted, sample
 from smartnoise_jax.errors import InputError
 
 # As `plain` spells them. Of two columns, the earlier name wins.
@@ -60,12 +60,12 @@ def find_roles(sheet: Sheet, names: Names) -> Roles:
     if not sheet.names:
         raise InputError(f"{sheet.origin.label} needs a header row that names its columns.")
     keys, cells = [plain(name) for name in sheet.names], sheet.columns
-    free = list(range(len(keys)))
+    columns, free = Columns(sheet), list(range(len(keys)))
 
     def named(name: str, flag: str) -> int:
-        if (place := find_optional(sheet, name)) is None:
-            raise InputError(f"there is no column {quoted(name)} for --{flag}; {found(sheet)}.")
-        if place not in free:
+        if (column := columns.find(name)) is None:
+            raise InputError(f"there is no column {quoted(name)} for --{flag}; {columns.found}.")
+        if (place := column.place) not in free:
             raise InputError(f"the column {quoted(name)} cannot also serve as --{flag}.")
         free.remove(place)
         return place
@@ -132,11 +132,11 @@ def find_roles(sheet: Sheet, names: Names) -> Roles:
         if len(forecasts) != 1:
             raise InputError(
                 f"{quoted(sheet.names[models[0]])} names the model of each row, so one column must "
-                f"hold the forecasts; head it 'forecast'. Now {found(sheet)}."
+                f"hold the forecasts; head it 'forecast'. Now {columns.found}."
             )
     forecasts = forecasts or take(free[:])
     if not forecasts:
-        raise InputError(f"no column of numbers is left to be a forecast; {found(sheet)}.")
+        raise InputError(f"no column of numbers is left to be a forecast; {columns.found}.")
     if len({sheet.names[n] for n in forecasts}) < len(forecasts):
         raise InputError(
             f"two models have one name: {listed([sheet.names[n] for n in forecasts])}."

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from smartnoise_jax.data.sheet import listed
+from smartnoise_jax.data.reading.sheet import listed
 from smartnoise_jax.data.steps import as_steps, as_times
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.experiment.store.files import TARGETS

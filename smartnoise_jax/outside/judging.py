@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from smartnoise_jax.data.sheet import listed
+from smartnoise_jax.data.reading.sheet import listed
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.evaluation.verdict import compare, default_pairs
 from smartnoise_jax.evaluation.verdict.pairs import Pair

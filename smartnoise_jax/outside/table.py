@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from smartnoise_jax.data.sheet import listed, quoted
+from smartnoise_jax.data.reading.sheet import listed, quoted
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.evaluation.verdict.comparison import MOST_ARMS
 from smartnoise_jax.limits import total_memory

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from smartnoise_jax.data import delimited, files
 from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.read import read_table
+from smartnoise_jax.data.reading import files
 from smartnoise_jax.errors import InputError
 
 HEADER = "date,open,high,low,close,volume\n"
@@ -194,7 +194,6 @@ def test_an_empty_open_stays_empty(read):
     assert table.frame["open"].isna().tolist() == [True, False]
 
 
-@pytest.mark.parametrize("large", [False, True])
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
@@ -207,25 +206,14 @@ def test_an_empty_open_stays_empty(read):
         ("1999-01-01,2,1", "wrong number of cells"),
     ],
 )
-def test_bad_rows_are_tolerated_only_while_rare(read, monkeypatch, line, reason, large):
-    monkeypatch.setattr(delimited, "LARGE_BYTES", 0 if large else 10**9)
+def test_bad_rows_are_tolerated_only_while_rare(read, line, reason):
     lines = walk(1500).to_csv(index=False).splitlines()
-    lines[200:200] = ["", "a remark"] if not large else ["", ""]
+    lines[200:200] = ["", "a remark"]
     lines.insert(300, line)
     table = read("\n".join(lines))
     assert (len(table.frame), table.left_out[reason]) == (1500, 1)
     with pytest.raises(InputError, match=r"line 301 .*max_bad_fraction=0\.002"):
         read("\n".join(lines[:800]))
-
-
-def test_the_quick_path_for_large_files_gives_the_same_table(read, monkeypatch):
-    content = (
-        "date,symbol,close,x,\n2024-01-15,NA,1,null,\n2024-01-15,007,NA,2.5,\n2024-01-16,007,2,3,\n"
-    )
-    expected = read(content, features=("*",))
-    monkeypatch.setattr(delimited, "LARGE_BYTES", 0)
-    monkeypatch.setattr(files, "LARGE_BYTES", 0)
-    pd.testing.assert_frame_equal(read(content, features=("*",)).frame, expected.frame)
 
 
 def test_duplicates(read):

@@ -12,9 +12,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from smartnoise_jax.data.numbers import parse_numbers
 from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.read import read_table
+from smartnoise_jax.data.reading.numbers import parse_numbers
 from smartnoise_jax.errors import InputError
 
 DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%y", "%d-%b-%y"]

@@ -26,7 +26,7 @@ def test_workbook_of_unlike_sheets(shared):
     table = read_table(shared / "data/bao2017_raw_data.xlsx", ReadOptions(features=("*",)))
     first = table.frame.groupby("symbol").head(1).set_index("symbol")
     assert len(first) == 12
-    assert table.left_out == {"price outside the high-low range": 1}
+    assert not table.left_out and "range of 1 bar was widened" in str(table.notes)
     assert first.loc["HangSeng Index Data", ["open", "close"]].tolist() == [21785.3906, 21704.4492]
     assert first.loc["Nifty 50 index Data", "timestamp"] == pd.Timestamp("2008-07-01")
     assert np.isnan(first.loc["S&P500 Index Future Data", ["open", "MACD"]].astype(float)).all()

@@ -143,7 +143,7 @@ DAYS = pd.date_range("2023-03-20", periods=20)
         {"date": DAYS.strftime("%Y-%j")},
         {"when": DAYS.strftime("%G-W%V-%u")},
         {"when": DAYS.strftime("%b %d")},
-        {"ds": DAYS.strftime("%y%m%d")},
+        {"ds": DAYS.strftime("%Y%j").astype(int) + 300 * (DAYS.month > 3)},
         {"time": [f"10:{minute:02}" for minute in range(20)]},
         {"yr": range(1990, 2010)},
         {"": range(1990, 2010)},
@@ -158,7 +158,7 @@ def test_unreadable_dates_are_never_replaced(read, column, index):
 def test_refusals_show_steps(read):
     with pytest.raises(InputError, match="not a date"):
         read({"t": np.arange(20) / 10})
-    with pytest.raises(InputError, match="duplicate step 2 with") as refusal:
+    with pytest.raises(InputError, match=r"duplicate step \('a', 2\) with") as refusal:
         read({"t": [1, 2, 2, 3]})
     assert "zone" not in str(refusal.value)
     with pytest.raises(InputError, match=r"'x3' on line 4 .* not a whole number of steps"):

@@ -13,7 +13,9 @@ _COLUMNS = {"Symbol", "Security Name", "Test Issue", "ETF"}
 # Only the name tells: "Acme - Units, each of one share and one right". A partnership's "Common
 # Units" are its shares, and a depositary share is "the right to receive" some.
 _NOT_A_SHARE = re.compile(
-    r"\b(warrants?|(?<!common )units?|rights?(?! to receive))\b", re.IGNORECASE
+    r"\b(warrants?|(?<!common )units?|rights?(?! to receive)|notes?|bonds?|debentures?|etns?"
+    r"|preferred|preference|pfd)\b|\d%",
+    re.IGNORECASE,
 )
 
 
@@ -22,7 +24,7 @@ class _CutShortError(Exception):
 
 
 def nasdaq_symbols() -> list[str]:
-    """Yahoo's tickers for NASDAQ's listings, less test issues, ETFs, warrants, units and rights.
+    """Yahoo's tickers for NASDAQ's common shares: no fund, warrant, note or preferred share.
 
     Delisted companies are absent, so their history is one of survivors.
     """

@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,10 +16,12 @@ from smartnoise_jax.data.fetch import spans
 from smartnoise_jax.data.fetch.batch import FetchReport, OnProgress, clean_symbols, update_each
 from smartnoise_jax.data.fetch.retry import FetchError, Service, is_busy_status
 from smartnoise_jax.data.fetch.store import BAR_COLUMNS, Coverage, DamagedError, Store, open_store
+from smartnoise_jax.wording import counted
 
 _DEFAULT_START = int(pd.Timestamp("1962-01-01").timestamp())
 _TICKER = re.compile(r"[A-Z0-9^][A-Z0-9.=&_-]{0,39}")  # a ticker becomes part of a URL's path
 _SHARE_CLASS = re.compile(r"\.([ABC])$")  # other endings, as in SAP.DE, name an exchange
+_IN_CENTS = (".L", ".IL", ".JO", ".TA")  # London, Johannesburg and Tel Aviv
 _MOST_ODD_BARS = 5
 _LONGEST_CLOSURE = 7  # weekdays, as at the Chinese New Year
 
@@ -86,6 +89,8 @@ def _update(
     bars = bars.loc[is_finished & has_prices, [*BAR_COLUMNS, "adj_close"]]
     if bars.empty:
         raise FetchError("Yahoo has no finished bar with prices for these dates.")
+    if ticker.endswith(_IN_CENTS):
+        bars = _in_one_unit(bars, ticker, report)
     if asked:
         bars = _with_stored_days(bars, stored.bars, ticker, store, report)
     if holes := _holes(bars, end):
@@ -119,6 +124,23 @@ def _download(ticker: str, start: int, end: int) -> pd.DataFrame:
         )
     finally:
         yfinance.config.debug.hide_exceptions = was_hiding
+
+
+def _in_one_unit(bars: pd.DataFrame, ticker: str, report: FetchReport) -> pd.DataFrame:
+    """Yahoo mixes pence and pounds. Each price gets the unit that most closes have."""
+    prices = bars[["open", "high", "low", "close", "adj_close"]]
+    logs = np.log10(prices.where(prices > 0)) / 2
+
+    def hundredfolds(change: Any) -> Any:
+        return change.round().where((change - change.round()).abs() < 0.1, 0)
+
+    off = hundredfolds(logs.ffill().diff()).cumsum()
+    off -= off.mode().iloc[0]
+    for name in ("open", "high", "low"):
+        off[name] = hundredfolds(logs[name] - logs["close"] + off["close"])
+    if count := off.any(axis=1).sum():
+        report.note(ticker, f"Mended {counted(count, 'bar')} with prices 100 times off.")
+    return bars.assign(**prices / 100.0**off)
 
 
 def _with_stored_days(

@@ -70,7 +70,7 @@ class Vector(_Register):
     __rsub__ = _operator("fsub", "contract", is_reflected=True)
     __truediv__ = _operator("fdiv", "contract")
 
-    def squash(self, inner: float, outer: float, shift: float) -> Vector:
+    def squash(self, inner: float, outer: float, shift: float) -> "Vector":
         """`outer * tanh(inner * self) + shift`. The factors go into the coefficients."""
         x = self._limited(">", _TANH_REACH / inner)._limited("<", -_TANH_REACH / inner)
         square = x * x
@@ -82,14 +82,14 @@ class Vector(_Register):
         ratio = polynomial(_TANH_P, inner * outer) / polynomial(_TANH_Q, 1.0)
         return x * ratio + shift if shift else x * ratio
 
-    def plus_pair_products(self, left: Vector, right: Vector) -> Vector:
+    def plus_pair_products(self, left: "Vector", right: "Vector") -> "Vector":
         """Adds, in each word, the products of the first halves and of the second halves."""
         pairs = (self.builder.bitcast(own.value, _PAIRS) for own in (left, right))
         return Vector(
             self.builder, _call(self.builder, _BF16.format("dpbf16ps"), _VECTOR, self.value, *pairs)
         )
 
-    def rounded(self, other: Vector, order: Sequence[int]) -> Vector:
+    def rounded(self, other: "Vector", order: Sequence[int]) -> "Vector":
         """Both vectors as bfloat16, end to end, and then taken in this order."""
         both = _call(self.builder, _BF16.format("cvtne2ps2bf16"), _PAIRS, other.value, self.value)
         both = self.builder.bitcast(both, ir.VectorType(ir.IntType(16), 2 * LANES))
@@ -98,11 +98,11 @@ class Vector(_Register):
             self.builder, self.builder.bitcast(taken, ir.VectorType(_FLOAT, len(order) // 2))
         )
 
-    def lane(self, number: int) -> Vector:
+    def lane(self, number: int) -> "Vector":
         """One word, to be stored."""
         return Vector(self.builder, self.builder.extract_element(self.value, _LANE(number)))
 
-    def _limited(self, side: str, limit: float) -> Vector:
+    def _limited(self, side: str, limit: float) -> "Vector":
         # NaN fails the comparison, and so stays NaN.
         is_beyond = self.builder.fcmp_ordered(side, self.value, self.raw(limit))
         return Vector(self.builder, self.builder.select(is_beyond, self.raw(limit), self.value))
@@ -133,7 +133,7 @@ class Buffer:
         hints = _LANE(0), _LANE(3), _LANE(1)  # to be read, from the first cache, as data
         _call(self._builder, "llvm.prefetch.p0", ir.VoidType(), self._address(index), *hints)
 
-    def reshape(self, *shape: int) -> Buffer:
+    def reshape(self, *shape: int) -> "Buffer":
         return Buffer(self._builder, self._pointer, shape)
 
     def _address(self, index: Any) -> ir.Value:

@@ -20,6 +20,9 @@ Far plc - American Depositary Shares, each the right to receive two shares|FAR|G
 Blank Corp - Warrant|BLNKW|G|N|N|100|N|N
 Blank Corp - Units|BLNKU|G|N|N|100|N|N
 Blank Corp Rights|BLNKR|G|N|N|100|N|N
+Bank Corp - 6.25% Senior Notes due 2031|BANKL|G|N|N|100|N|N
+Bank Corp - Depositary Shares, each 1/40 of a Series A Preferred Share|BANKP|G|N|N|100|N|N
+Bank Corp - 7.5% Series B Cumulative Stock|BANKO|G|N|N|100|N|N
 Index Trust|QQQ|G|N|N|100|Y|N
 Test Stock|ZVZZT|G|Y|N|100|N|N
 File Creation Time: 0313202411:00|||||||
@@ -142,3 +145,14 @@ def test_a_broken_nasdaq_list_is_refused(services, text, message):
     services.nasdaq_list = text
     with pytest.raises(InputError, match=message):
         nasdaq_symbols()
+
+
+def test_pounds_among_pence_are_mended_and_a_crash_elsewhere_is_not(services, tmp_path):
+    days = pd.bdate_range("2024-03-01", periods=8).astype(str)
+    written = dict(zip(days, [2.0, 204, 200, 2.1, 208, 100, 104, 1.0], strict=True))
+    services.closes = {"A.L": written, "A": written}
+    report = fetch_yahoo("A.L,A", tmp_path)
+    bars = pd.read_parquet(next(tmp_path.glob("A-L*")))
+    assert list(bars.close) == [200, 204, 200, 210, 208, 100, 104, 100]
+    assert "3 bars" in report.notes["A.L"] and stored(tmp_path) == written
+    assert (bars.adj_close == bars.close / 2).all() and (bars.high / bars.close < 2).all()

@@ -5,18 +5,14 @@ import dataclasses
 import shlex
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from smartnoise_jax.data.export import printable
-from smartnoise_jax.errors import InputError
 
 type Cells = pa.ChunkedArray
 NOT_DATA = "not data (notes, units, totals)"
 _SAMPLE_ROWS = 200
-
-
-class NoTableError(InputError):
-    """A file or sheet holds no rows of data. Beside others that do, it is skipped."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +40,7 @@ class Sheet:
     names: list[str]  # empty if there is no header
     columns: list[Cells]
     separator: str = ""
+    doubt: str = ""  # is added to any error
 
 
 @dataclasses.dataclass
@@ -54,12 +51,10 @@ class Account:
     bad_rows: int = 0
     first_bad: str = ""
     columns: dict[str, str] = dataclasses.field(default_factory=dict)
-    notes: list[str] = dataclasses.field(default_factory=list)
+    notes: dict[str, None] = dataclasses.field(default_factory=dict)  # an ordered set
 
     def note(self, text: str) -> None:
-        """Says it once, however many files give the cause."""
-        if text not in self.notes:
-            self.notes.append(text)
+        self.notes[text] = None
 
     def drop(self, reason: str, count: Any) -> None:
         """Counts harmless rows."""
@@ -78,6 +73,15 @@ def sample(cells: Cells) -> pa.Array:
     if len(cells) > 2 * _SAMPLE_ROWS:
         cells = pa.chunked_array(cells[:_SAMPLE_ROWS].chunks + cells[-_SAMPLE_ROWS:].chunks)
     return cells.combine_chunks().drop_null()
+
+
+def distinct(cells: Cells) -> tuple[list[str], np.ndarray]:
+    """The distinct cells as text, in order of appearance, and each row's place among them."""
+    encoded = cells.dictionary_encode().combine_chunks()
+    texts = [text or "" for text in encoded.dictionary.cast(pa.string()).to_pylist()]
+    if not (places := encoded.indices).null_count:
+        return texts, places.to_numpy()
+    return [*texts, ""], places.cast(pa.int32()).fill_null(len(texts)).to_numpy()
 
 
 def is_text(cells: Cells | pa.Array) -> bool:
@@ -99,3 +103,8 @@ def quoted(text: object, limit: int = 60) -> str:
 def listed(names: list[str], limit: int = 25) -> str:
     more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(printable(name)[:60] for name in names[:limit]) + more
+
+
+def is_few(count: Any, total: int) -> bool:
+    """Whether a message may offer to leave so many rows out."""
+    return count <= max(0.01 * total, min(2, total / 4))

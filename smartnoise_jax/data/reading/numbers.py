@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from smartnoise_jax.data.sheet import Cells, Sheet, is_text, option, quoted, sample
+from smartnoise_jax.data.reading.sheet import Cells, Sheet, is_text, option, quoted, sample
 from smartnoise_jax.errors import InputError
 
 _MISSING_SPELLINGS = (
@@ -27,11 +27,11 @@ _WRITTEN = {
 _WITH_UNIT = r"^[-+]?[\d.,' ]*\d(?:[\pL°%‰/·^ .]|[ms^][23])+$|^\pL+\.? ?\d+[.,]\d+$"
 
 
-def decimal_mark(sheet: Sheet, places: list[int], stated: str) -> str:
-    """The sheet's decimal mark, told from the cells that can be read only one way."""
+def decimal_mark(sheet: Sheet, columns: list[Cells], stated: str) -> str:
+    """The decimal mark of some of its columns, told from the cells that have only one reading."""
     if stated:
         return "." if stated == "point" else ","
-    texts = [sheet.columns[place] for place in places if is_text(sheet.columns[place])]
+    texts = [cells for cells in columns if is_text(cells)]
     if not texts:
         return "."
     cells = _bare(pa.concat_arrays([sample(column).cast(pa.string()) for column in texts]))
@@ -52,13 +52,7 @@ def decimal_mark(sheet: Sheet, places: list[int], stated: str) -> str:
 def is_numeric(cells: Cells) -> bool:
     """Whether most of the filled cells are numbers."""
     if not is_text(cells):
-        kinds = (
-            pa.types.is_integer,
-            pa.types.is_floating,
-            pa.types.is_decimal,
-            pa.types.is_boolean,
-        )
-        return any(is_kind(cells.type) for is_kind in kinds)
+        return str(cells.type).startswith(("int", "uint", "half", "float", "double", "dec", "bool"))
     text = _filled_sample(cells)
     return 2 * _matches(text, "|".join(_WRITTEN.values())).sum() >= len(text)
 
@@ -78,13 +72,13 @@ def _filled_sample(cells: Cells) -> pa.Array:
 
 def parse_numbers(cells: Cells, decimal: str) -> np.ndarray:
     """Float64: NaN for a missing cell, and infinite for one that is no number."""
-    if not is_text(cells) and is_numeric(cells):
-        pieces = [_floats(chunk) for chunk in cells.chunks]
-    else:  # chunk by chunk, so that one odd cell slows only its neighbours
-        pieces = [_parse_text(chunk.cast(pa.string()), decimal) for chunk in cells.chunks]
     # Arrow's pool hands back the memory of columns already read; fresh pages cost far more.
-    out = np.frombuffer(pa.allocate_buffer(8 * len(cells)), np.float64)
-    return np.concatenate([np.empty(0), *pieces], out=out)
+    values, end = np.frombuffer(pa.allocate_buffer(8 * len(cells)), np.float64), 0
+    is_typed = not is_text(cells) and is_numeric(cells)
+    for chunk in cells.chunks:  # so that one odd cell slows only its neighbours
+        piece = _floats(chunk) if is_typed else _parse_text(chunk.cast(pa.string()), decimal)
+        values[end : (end := end + len(piece))] = piece
+    return values
 
 
 def _parse_text(text: pa.Array, decimal: str) -> np.ndarray:
@@ -92,22 +86,15 @@ def _parse_text(text: pa.Array, decimal: str) -> np.ndarray:
         with contextlib.suppress(pa.ArrowInvalid):
             text[:20].cast(pa.float64())  # a cast that fails on every cell is slow
             return _floats(text)
-    values = np.full(len(text), np.nan)
-    plain = _matches(text, _PLAIN[decimal])
-    values[plain] = _floats(pc.replace_substring(text.filter(plain), ",", "."))
-    values[~plain] = _parse_written(_bare(text.filter(~plain)), decimal)
-    return values
-
-
-def _parse_written(text: pa.Array, decimal: str) -> np.ndarray:
-    missing = pc.is_in(text.fill_null(""), _MISSING).to_numpy(zero_copy_only=False)
-    values = np.where(missing, np.nan, np.inf)
-    valid = _matches(text, _WRITTEN[decimal])
-    digits = text.filter(valid)
+    values, is_plain = np.full(len(text), np.inf), _matches(text, _PLAIN[decimal])
+    values[is_plain] = _floats(pc.replace_substring(text.filter(is_plain), ",", "."))
+    rest, text = np.flatnonzero(~is_plain), _bare(text.filter(~is_plain))
+    values[rest[pc.is_in(text.fill_null(""), _MISSING).to_numpy(zero_copy_only=False)]] = np.nan
+    digits = text.filter(is_valid := _matches(text, _WRITTEN[decimal]))
     replacements = dict.fromkeys(f"{_OTHER_MARK[decimal]} '%", "") | {decimal: "."}
     for old, new in (replacements | _SUFFIXES).items():
         digits = pc.replace_substring(digits, old, new)
-    values[valid] = _floats(digits)
+    values[rest[is_valid]] = _floats(digits)
     return values
 
 
@@ -117,7 +104,10 @@ def _bare(text: pa.Array) -> pa.Array:
         text = pc.utf8_normalize(text, "NFKC")
         text = pc.replace_substring(pc.replace_substring(text, "\u2212", "-"), "\u2019", "'")
     text = pc.utf8_trim(pc.replace_substring_regex(text, _CURRENCY, ""), " \t\"'=")
-    return pc.ascii_lower(pc.replace_substring_regex(text, r"^\((.*)\)$", r"-\1"))
+    text = pc.ascii_lower(text)
+    for old, new in (r"^\((.*)\)$", r"-\1"), ("^true$", "1"), ("^false$", "0"):
+        text = pc.replace_substring_regex(text, old, new)
+    return text
 
 
 def _matches(text: pa.Array, pattern: str) -> np.ndarray:

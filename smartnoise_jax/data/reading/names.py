@@ -6,26 +6,32 @@ import unicodedata
 
 PRICES = ("open", "high", "low", "close")
 BAR_FIELDS = (*PRICES, "adj_close", "volume")
-IDENTIFIER = re.compile(r"(?i)(id|code|station|site|store|permno)$")
+IDENTIFIER = re.compile(r"(?i)((?<![bm])id|code|station|site|store|item(id)?|sku|location|\bcity)$")
 
 # Lower case, without accents, spaces and punctuation. Of two columns, the earlier name wins.
 _NAMES = {
     "timestamp": "timestamp datetime date opentime time unix unixtimestamp unixtime epoch gmttime "
     "localtime tradedate tradingday observationdate day dt ds ts t period month year datum zeit "
     "uhrzeit fecha data дата время 日期 时间 日付 날짜",
-    "symbol": "symbol ticker tic sym tscode instrument pair stock asset name тикер 代码 股票代码",
+    "symbol": "symbol ticker tic sym tscode instrument pair stock asset name тикер 代码 股票代码 "
+    "uniqueid seriesid permno ric isin",
     "open": "open openprice openingprice opening priceopen pxopen o eroffnung eroffnungskurs "
-    "erster ouverture ouv apertura abertura otwarcie откр открытие 开盘 开盘价 始値 시가",
+    "erster ouverture ouv apertura abertura otwarcie откр открытие 开盘 开盘价 始値 시가 "
+    "openprc midopen openmid bidopen openbid",
     "high": "high highprice pricehigh pxhigh highest h hoch hochstkurs plushaut maximo maxima "
-    "massimo najwyzszy max макс максимум 最高 最高价 高値 고가",
+    "massimo najwyzszy max макс максимум 最高 最高价 高値 고가 askhi "
+    "midhigh highmid bidhigh highbid",
     "low": "low lowprice pricelow pxlow lowest l tief tiefstkurs plusbas minimo minima najnizszy "
-    "min мин минимум 最低 最低价 安値 저가",
+    "min мин минимум 最低 最低价 安値 저가 bidlo "
+    "midlow lowmid bidlow lowbid",
     "close": "close closeprice closingprice closing closelast priceclose pxlast c last lastprice "
     "settle settlement price schluss schlusskurs zuletzt kurs cloture dernier cierre ultimo "
-    "fechamento chiusura zamkniecie закрытие цена 收盘 收盘价 終値 종가",
-    "adj_close": "adjclose adjustedclose closeadj adjcloseprice closeadjusted adjusted",
+    "fechamento chiusura zamkniecie закрытие цена 收盘 收盘价 終値 종가 prc midclose closemid "
+    "bidclose closebid mid bid",
+    "adj_close": "adjclose adjustedclose closeadj adjcloseprice closeadjusted adjusted cfacpr",
     "volume": "volume vol basevolume volumefrom totalvolume tradedvolume sharestraded pxvolume v "
-    "volumen stucke volumi wolumen объем 成交量 出来高 거래량 realvolume tickvol tickvolume",
+    "volumen stucke volumi wolumen объем 成交量 出来高 거래량 realvolume tickvol tickvolume "
+    "noofshares totaltradedquantity tottrdqty tradedquantity quantity qty",
 }
 
 
@@ -34,9 +40,8 @@ def plain(name: str) -> str:
     """`Close/Last`, `<CLOSE>`, `4. close` and `Close (USD)` without their decoration."""
     bare = re.sub(r"^\d+[a-z]?\. |(?<=.)[(\[].*[)\]]", "", name.strip().casefold())
     # A percentage is never the price or the volume itself.
-    return "".join(c for c in unicodedata.normalize("NFKD", bare) if c.isalnum()) + "%" * (
-        "%" in name
-    )
+    letters = "".join(c for c in unicodedata.normalize("NFKD", bare) if c.isalnum())
+    return f"{letters}%" if "%" in name else letters
 
 
 _KNOWN = {

@@ -3,32 +3,23 @@
 import fnmatch
 import gzip
 import io
-import mmap
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path, PurePath, PurePosixPath
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
-from smartnoise_jax.data.delimited import LARGE_BYTES, Bytes, read_delimited
 from smartnoise_jax.data.export import printable
-from smartnoise_jax.data.header import HEAD_ROWS, find_header
 from smartnoise_jax.data.options import ReadOptions
-from smartnoise_jax.data.sheet import (
-    Account,
-    Cells,
-    NoTableError,
-    Origin,
-    Sheet,
-    listed,
-    option,
-    quoted,
-)
+from smartnoise_jax.data.reading.delimited import read_delimited
+from smartnoise_jax.data.reading.header import HEAD_ROWS, NoTableError, find_header
+from smartnoise_jax.data.reading.sheet import Account, Cells, Origin, Sheet, listed, option, quoted
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.limits import total_memory
 
@@ -36,29 +27,14 @@ _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", ".zip", *_PARQUET, *_WORKBOOKS)
 _HIDDEN = (".", "_", "~$")  # the last marks Excel's lock files
-# Other tools write a run.json too, so one of these must lie beside it.
-_SIGNS_OF_A_RUN = (
-    ("run.json", "config.toml"),
-    ("run.json", "predictions.parquet"),
-    ("results.json", "predictions.parquet"),
-)
 _SUITE_STAGES = ("development", "test")
 # Prices pack about tenfold. Far beyond that, an archive is built to exhaust memory.
 _MAX_EXPANSION = 200
 _ALWAYS_UNPACKED_BYTES = 64 * 2**20
 _KRAKEN_NAME = re.compile(r"([A-Z0-9.]+)_(1|5|15|30|60|240|720|1440)")
 _BINANCE_NAME = re.compile(r"([A-Z0-9]+)-\d+[smhdw]-\d{4}(?:-\d\d){1,2}")
-# RuntimeError is zipfile's word for a password or an unknown compression.
-_UNREADABLE = (
-    OSError,
-    EOFError,
-    UnicodeDecodeError,
-    RuntimeError,
-    zipfile.BadZipFile,
-    zlib.error,
-    pa.ArrowException,
-    CalamineError,
-)
+_BAD_ARCHIVE = (EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)  # or one with a password
+_UNREADABLE = (OSError, UnicodeDecodeError, pa.ArrowException, CalamineError, *_BAD_ARCHIVE)
 
 
 def read_sheets(
@@ -80,21 +56,20 @@ def read_sheets(
             if file.suffix.lower() == ".zip":
                 yield from _from_zip(file, options, account)
             else:
-                yield from _from_bytes(file, _load(file), options, account)
+                yield from _from_bytes(file, _bytes_of(file), options, account)
         except _UNREADABLE as error:
             raise InputError(f"cannot read {printable(file)}: {printable(error)[:200]}") from None
 
 
-def _load(path: Path) -> Bytes:
-    with path.open("rb") as file:
-        if path.stat().st_size > LARGE_BYTES:
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        return file.read()
+def _bytes_of(file: Path) -> Any:
+    return pa.memory_map(str(file)).read_buffer() if file.is_file() else file.read_bytes()  # a pipe
 
 
-def _choose(
-    names: list[PurePath] | list[Path], label: str, options: ReadOptions, account: Account
-) -> list[PurePath]:
+def _unpacked_limit(size: int) -> int:
+    return max(_ALWAYS_UNPACKED_BYTES, _MAX_EXPANSION * size)
+
+
+def _choose(names: list[Any], label: str, options: ReadOptions, account: Account) -> list[PurePath]:
     """The data files among those of a folder or archive."""
     visible = sorted(n for n in names if not any(part.startswith(_HIDDEN) for part in n.parts))
     visible = _without_results(visible, label)
@@ -112,11 +87,12 @@ def _choose(
 def _without_results(names: list[PurePath], label: str) -> list[PurePath]:
     """Without what runs and suites wrote, so that a run into the data's folder adds no data."""
     present = set(names)
+    # Other tools write a run.json too, so one of these must lie beside it.
     runs = {
         name.parent
         for name in names
-        for first, second in _SIGNS_OF_A_RUN
-        if name.name == first and name.with_name(second) in present
+        if name.name in ("run.json", "results.json")
+        if present & {name.with_name("config.toml"), name.with_name("predictions.parquet")}
     }
     if any(not run.parts for run in runs):
         raise InputError(f"{label} holds a run's results, not data.")
@@ -131,7 +107,7 @@ def _finest_kraken_bars(names: list[PurePath], account: Account) -> list[PurePat
         return names
     finest, *others = sorted({int(match[2]) for match in matches.values()})
     if others:
-        account.notes.append(
+        account.note(
             f"Read only the {finest}-minute files; "
             f"{option('files', f'*_{others[-1]}.csv')} picks another bar length."
         )
@@ -140,10 +116,8 @@ def _finest_kraken_bars(names: list[PurePath], account: Account) -> list[PurePat
 
 def _from_zip(path: Path, options: ReadOptions, account: Account) -> Iterator[Sheet]:
     with zipfile.ZipFile(path) as archive:
-        members: dict[PurePath, zipfile.ZipInfo] = {
-            PurePosixPath(member.filename): member
-            for member in archive.infolist()
-            if not member.is_dir()
+        members: dict[Any, zipfile.ZipInfo] = {
+            PurePosixPath(own.filename): own for own in archive.infolist() if not own.is_dir()
         }
         names = _choose(list(members), printable(path), options, account)
         _check_expansion(path, path.stat().st_size, sum(members[n].file_size for n in names))
@@ -154,10 +128,6 @@ def _from_zip(path: Path, options: ReadOptions, account: Account) -> Iterator[Sh
             yield from _from_bytes(inner, archive.read(members[name]), options, account)
 
 
-def _unpacked_limit(packed: int) -> int:
-    return max(_ALWAYS_UNPACKED_BYTES, _MAX_EXPANSION * packed)
-
-
 def _check_expansion(path: PurePath, packed: int, unpacked: int) -> None:
     if unpacked > _unpacked_limit(packed):
         raise InputError(
@@ -166,15 +136,19 @@ def _check_expansion(path: PurePath, packed: int, unpacked: int) -> None:
         )
 
 
-def _from_bytes(path: PurePath, data: Bytes, options: ReadOptions, account: Account) -> list[Sheet]:
+def _from_bytes(path: PurePath, data: Any, options: ReadOptions, account: Account) -> list[Sheet]:
     if path.suffix.lower() == ".gz":
-        packed, data = len(data), _gunzip(data)
+        with gzip.open(io.BytesIO(data)) as file:
+            packed, data = len(data), io.BytesIO()
+            while data.tell() <= _unpacked_limit(packed) and data.write(file.read(2**20)):
+                pass
+        data = data.getbuffer()
         _check_expansion(path, packed, len(data))
         path = path.with_suffix("")
     label, suffix = printable(path), path.suffix.lower()
     try:
         # A Parquet file without rows still has a footer, so an empty one is damaged.
-        if suffix not in _PARQUET and len(data) < 1000 and not data[:].strip():
+        if suffix not in _PARQUET and len(data) < 1000 and not bytes(data).strip():
             raise NoTableError(f"{label} is empty.")
         if suffix in _WORKBOOKS:
             return _from_workbook(path, data, options, account)
@@ -183,19 +157,10 @@ def _from_bytes(path: PurePath, data: Bytes, options: ReadOptions, account: Acco
         else:
             sheet = read_delimited(data, label, options, account)
     except NoTableError as error:
-        account.notes.append(str(error))
+        account.note(str(error))
         return []
     sheet.symbol = _symbol_of(path, has_header=bool(sheet.names))
     return [sheet]
-
-
-def _gunzip(data: Bytes) -> bytes:
-    """Stops just past the limit."""
-    unpacked = io.BytesIO()
-    with gzip.open(io.BytesIO(data)) as file:
-        while unpacked.tell() <= _unpacked_limit(len(data)) and (block := file.read(2**20)):
-            unpacked.write(block)
-    return unpacked.getvalue()
 
 
 def _symbol_of(path: PurePath, has_header: bool) -> str:
@@ -205,7 +170,7 @@ def _symbol_of(path: PurePath, has_header: bool) -> str:
     return match[1] if match else path.stem
 
 
-def _from_parquet(data: Bytes, label: str) -> Sheet:
+def _from_parquet(data: Any, label: str) -> Sheet:
     metadata = pq.read_metadata(pa.BufferReader(data))
     if not metadata.num_rows:
         raise NoTableError(f"{label} has no rows of data.")
@@ -218,7 +183,7 @@ def _from_parquet(data: Bytes, label: str) -> Sheet:
 
 
 def _from_workbook(
-    path: PurePath, data: Bytes, options: ReadOptions, account: Account
+    path: PurePath, data: Any, options: ReadOptions, account: Account
 ) -> list[Sheet]:
     if zipfile.is_zipfile(io.BytesIO(data)):
         members = zipfile.ZipFile(io.BytesIO(data)).infolist()
@@ -232,14 +197,13 @@ def _from_workbook(
     sheets = []
     for name in [options.sheet] if options.sheet else workbook.sheet_names:
         label = f"sheet {quoted(name)} of {printable(path)}"
-        rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
-            skip_empty_area=False
-        )
+        cells = workbook.get_sheet_by_name(name, load_merged_cells=False)
+        rows = cells.to_python(skip_empty_area=False)
         try:
             head = [[_spell(cell) for cell in row] for row in rows[:HEAD_ROWS]]
             header = find_header(head, label, options.kind == "series")
         except NoTableError as error:
-            account.notes.append(str(error))
+            account.note(str(error))
             continue
         columns = [_from_objects(cells) for cells in zip(*rows[header.rows :], strict=True)]
         # A default name says nothing, and would merge the workbooks of a folder.

@@ -1,13 +1,14 @@
 """Finds the column names among the titles, units and notes above the data."""
 
-import dataclasses
 import itertools
 import re
 import statistics
+from typing import NamedTuple
 
-from smartnoise_jax.data.dates import is_written_date
-from smartnoise_jax.data.names import PRICES, role_of
-from smartnoise_jax.data.sheet import NoTableError
+import pandas as pd
+
+from smartnoise_jax.data.reading.dates import is_written_date
+from smartnoise_jax.data.reading.names import PRICES, role_of
 from smartnoise_jax.errors import InputError
 
 HEAD_ROWS = 100
@@ -15,8 +16,11 @@ _LEVELS = ("price", "attributes", "")  # what yfinance and pandas call the row o
 _NUMBER = re.compile(r"\W{0,3}\d[\d\W]*(?:e[-+]?\d+|[kmb%]|\s[a-z]{3})?\s*", re.IGNORECASE)
 
 
-@dataclasses.dataclass(frozen=True)
-class Header:
+class NoTableError(InputError):
+    """A file or sheet holds no rows of data. Beside others that do, it is skipped."""
+
+
+class Header(NamedTuple):
     names: list[str]  # empty if the file has none
     rows: int  # to skip before the data
     width: int
@@ -34,18 +38,14 @@ def find_header(head: list[list[str]], label: str, is_series: bool = False) -> H
     """`head` is the first rows of a file, as text. A series may have no time column."""
     head = [[cell.strip() for cell in row] for row in head]
     if is_series and is_one_column(head):
-        has_name = (
-            any(head[0]) and not _NUMBER.fullmatch(head[0][0]) and head[0][0].lower() != "nan"
-        )
+        has_name = any(head[0]) and not _is_amount(head[0][0]) and head[0][0].lower() != "nan"
         return Header(head[0] if has_name else [], int(has_name), 1)
     if is_series and _numbers_its_columns(head):
         return Header(head[0], 1, len(head[0]))
-    if is_series and head and _is_part_filled(head[0]):
-        return Header([], 0, len(head[0]))
+    if is_series and head and re.fullmatch(r",-?\d+\.\d+|-?\d+\.\d+,", ",".join(head[0])):
+        return Header([], 0, 2)  # a value beside a missing one
     start = _first_data_row(head, label)
-    body = [row for row in head[start:] if any(row)]
-    width = statistics.mode(map(len, body))
-    filled = _filled(head[start])
+    width, filled = statistics.mode(map(len, filter(any, head[start:]))), _filled(head[start])
     # The unnamed column may be an index.
     candidates = [n for n in range(start) if _known(head[n]) > 1 or _filled(head[n]) >= filled - 1]
     candidates = [n for n in candidates if len(head[n]) > 1 and any(head[n])]
@@ -65,11 +65,6 @@ def is_one_column(head: list[list[str]]) -> bool:
     """Whether the rows are lone numbers, perhaps under a name."""
     numbers = sum(_is_amount(row[0].strip()) for row in head if row)
     return all(len(row) <= 1 for row in head) and numbers > max(1, sum(map(any, head)) / 2)
-
-
-def _is_part_filled(row: list[str]) -> bool:
-    """Such as `1.5,`: a value beside a missing one, and no name."""
-    return len(row) == 2 and bool(re.fullmatch(r",-?\d+\.\d+|-?\d+\.\d+,", ",".join(row)))
 
 
 def _numbers_its_columns(head: list[list[str]]) -> bool:
@@ -120,23 +115,17 @@ def _two_levels(rows: list[list[str]], place: int) -> Header | None:
             continue
         pairs = list(zip(_unmerged(fields[1:]), _unmerged(rows[other][1:]), strict=True))
         labelled = rows[other][0].lower() in ("ticker", "symbols") and fields[0].lower() in _LEVELS
-        if all(ticker for _, ticker in pairs) and (labelled or _closes_repeat(pairs)):
+        closes = {ticker for field, ticker in pairs if role_of(field) == "close"}
+        if all(ticker for _, ticker in pairs) and (labelled or len(closes) > 1):
             end = max(place, other) + 1
             end += end < len(rows) and not any(rows[end][1:])  # the index's name
             return Header(["Date", *map(str, pairs)], end, len(fields))
     return None
 
 
-def _closes_repeat(pairs: list[tuple[str, str]]) -> bool:
-    return len({ticker for field, ticker in pairs if role_of(field) == "close"}) > 1
-
-
 def _unmerged(cells: list[str]) -> list[str]:
     """A merged cell fills the blanks to its right."""
-    spread = [""]
-    for cell in cells:
-        spread.append(cell or spread[-1])
-    return spread[1:]
+    return pd.Series(cells).replace("", None).ffill().fillna("").tolist()
 
 
 def _filled(row: list[str]) -> int:

@@ -1,0 +1,164 @@
+"""A sheet's time: its dates, a column that counts the steps, or else the order of its rows."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from smartnoise_jax.data.options import ReadOptions
+from smartnoise_jax.data.reading.clocks import NO_TIME, Readings, are_dates, parse_clocks
+from smartnoise_jax.data.reading.columns import DATES_IF_FIRST, SURE_DATES, Column, Columns
+from smartnoise_jax.data.reading.counters import COUNTER_NAME, counts
+from smartnoise_jax.data.reading.dates import parse_times
+from smartnoise_jax.data.reading.names import is_time_name
+from smartnoise_jax.data.reading.numbers import parse_numbers
+from smartnoise_jax.data.reading.sheet import distinct, option, quoted, sample
+from smartnoise_jax.data.steps import as_times
+from smartnoise_jax.errors import InputError
+
+_CALENDAR = ("year", "month", "day", "hour", "minute")
+_CLOCKS = ("time", "hour", "zeit", "uhrzeit", "время", "时间")
+_STEP_NAME = re.compile(r"t|(time)?steps?|time(idx|index)|tick|iter(ation)?")
+_LIKE_A_DATE = (
+    r"(?i)\d\D{1,2}\d|(19|20)\d\d|\b(jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec)\w*\W*(\d|$)"
+)
+_EITHER_ORDER = r"(0?\d|1[0-2])\D(0?\d|1[0-2])\D"
+_LARGEST_STEP = 9e12  # in microseconds, it still fits int64
+
+
+class Axis(NamedTuple):
+    kind: str  # "dates", "calendar", "steps" or "rows"
+    used: list[Column]  # the date and perhaps its clock; year, month and so on; or the counter
+
+    @property
+    def counts_steps(self) -> bool:
+        return self.kind in ("steps", "rows")
+
+    def uses(self, spelling: str) -> dict[Column, str]:
+        if self.kind == "calendar":
+            return dict.fromkeys(self.used, "part of the timestamp")
+        first = f"timestamp ({spelling})" if spelling else "timestamp"
+        return dict(zip(self.used, (first, "time of day"), strict=False))
+
+
+def repeats_the_time(column: Column) -> bool:
+    """Such a column is no feature. A temperature under `T (degC)` is none of them."""
+    if not is_time_name(column.name) or (column.is_ticker and column.spelling not in SURE_DATES):
+        return False
+    if column.is_numeric and not column.spelling:
+        return column.role == "timestamp" and (column.is_whole or column.is_ordered(0.95))
+    return column.role == "timestamp" or column.spelling != "clock"
+
+
+def find_axis(columns: Columns, free: list[Column], options: ReadOptions) -> Axis:
+    """`free` are the columns that were not named for another use."""
+    is_series, is_stated = options.kind == "series", options.date_format == "steps"
+    may_count = is_series and (is_stated or not options.date_format)
+    timely = [own for own in columns if repeats_the_time(own)]
+    dated = [own for own in timely if own.spelling not in ("", "clock")]
+    calendar = {own.key: own for own in reversed(columns) if own.key in _CALENDAR}
+    full = [own for own in dated if own.spelling != "%Y"]
+    date = columns.named(options.timestamp, "timestamp") if options.timestamp else None
+    if may_count and date and (is_stated or (date.is_whole and not _hides_dates(date))):
+        return Axis("steps", [date])
+    if not (date or full or is_stated) and {"year", "month"} <= set(calendar):
+        return Axis("calendar", list(calendar.values()))
+    date = date or min(full or dated, key=_rank_as_date, default=None) or _first_dates(columns)
+    if may_count and (is_stated or not (date or any(map(_hides_dates, free)))):
+        if counter := _counter(free):
+            return Axis("steps", [counter])
+        if is_stated or not any(own in timely and own.is_filled for own in free):
+            return Axis("rows", [])
+    if not (date := date or (timely[0] if timely and options.date_format else None)):
+        raise InputError(_why_no_dates(columns, timely, is_series))
+    clocks = [own for own in columns if own is not date and own.key in _CLOCKS]
+    clocks = [own for own in clocks if own.spelling != "text" and _is_clock(own)]
+    return Axis("dates", [date, *clocks[:1]])
+
+
+def read_axis(axis: Axis, label: str, options: ReadOptions) -> Readings:
+    if axis.kind == "steps":
+        steps = parse_numbers(axis.used[0].cells, ".")
+        is_whole = (np.abs(steps) < _LARGEST_STEP) & (steps == steps.round())
+        times = np.where(is_whole, as_times(np.where(is_whole, steps, 0)), NO_TIME)
+        return Readings(times, spelling="steps")
+    if axis.kind == "calendar":
+        units = pd.DataFrame({"day": 1} | {n.key: parse_numbers(n.cells, ".") for n in axis.used})
+        days = pd.to_datetime(units.where(units.abs() < 10_000), errors="coerce")
+        return Readings(days.to_numpy("M8[us]"))
+    readings = parse_times(axis.used[0].cells, label, options)
+    if len(axis.used) == 1 or not are_dates(readings.clock):
+        return readings
+    texts, codes = distinct(axis.used[1].cells)
+    since, offset = parse_clocks(tuple(texts))
+    readings = readings._replace(clock=readings.clock + since[codes])
+    return readings if np.isnat(offset).all() else readings._replace(offset=offset[codes])
+
+
+def row_order(columns: Columns, codes: np.ndarray) -> Readings:
+    """Each row's number within its symbol. A blank row among data is a missing value."""
+    is_blank = np.all([own.cells.is_null().to_numpy() for own in columns], axis=0)
+    is_end = np.logical_and.accumulate(is_blank[::-1])[::-1]
+    rows = as_times(pd.Series(codes).groupby(codes).cumcount())
+    return Readings(np.where(is_end | (is_blank & (codes == 0) & codes.any()), NO_TIME, rows))
+
+
+def _why_no_dates(columns: Columns, timely: list[Column], is_series: bool) -> str:
+    texts = [own for own in columns if not own.is_numeric and _hides_dates(own)]
+    hint = f", or count steps with {option('date_format', 'steps')}." if is_series else "."
+    if odd := next((own for own in timely + texts if len(sample(own.cells))), None):
+        return (
+            f"{quoted(sample(odd.cells)[0])} in column {quoted(odd.name)} of {columns.label} is "
+            f"not a date that we know; give its form, as in {option('date_format', '%Y-%j')}{hint}"
+        )
+    name_it = f"Name it with {option('timestamp', 'NAME')}{hint}"
+    return f"no column of dates was found; {columns.found}. {name_it}"
+
+
+def _rank_as_date(column: Column) -> tuple[bool, ...]:
+    is_unclear = all(re.match(_EITHER_ORDER, str(cell)) for cell in sample(column.cells))
+    return "day" in column.spelling, column.role != "timestamp", is_unclear
+
+
+def _first_dates(columns: Columns) -> Column | None:
+    first = columns[0]
+    if first.spelling in DATES_IF_FIRST or (first.is_unnamed and first.spelling == "%Y%m"):
+        return first
+    return next((own for own in columns if own.spelling in SURE_DATES), None)
+
+
+def _is_clock(column: Column) -> bool:
+    since = parse_clocks(tuple(distinct(column.cells[:100])[0]))[0]
+    return column.spelling == "clock" or bool(np.isnat(since).mean() <= 0.5 and column.is_filled)
+
+
+def _hides_dates(column: Column) -> bool:
+    """Whether it looks like dates or times of day, which the order of the rows must not replace."""
+    if not column.is_numeric:
+        like = r"\d" if is_time_name(column.name) else _LIKE_A_DATE
+        fits = [bool(re.search(like, str(cell))) for cell in sample(column.cells)]
+        return not column.is_identifier and 2 * sum(fits) > len(fits)
+    if column.is_identifier or COUNTER_NAME.fullmatch(column.key) or not column.is_ordered():
+        return False
+    steps = np.unique(column.numbers)  # dates without separators jump at each month's end
+    is_packed = steps[0] >= 100_000 and len(np.unique(np.diff(steps))) > 1
+    return bool(column.spelling) or (is_packed and is_time_name(column.name))
+
+
+def _counter(free: list[Column]) -> Column | None:
+    """By its heading if one says so, and else a row number."""
+    named = [own for own in free if _STEP_NAME.fullmatch(own.key)]
+    named += [own for own in free if own.role == "timestamp" or own.key == "week"]
+    for column in named + [own for own in free if own.is_unnamed or own.key == "idx"]:
+        if column.is_whole and not column.is_ticker:
+            gaps = np.diff(np.unique(column.numbers))
+            if not len(gaps) or np.mean(gaps == gaps.min()) >= 0.5 or column.is_ordered():
+                return column
+    for column in free:
+        is_so_named = COUNTER_NAME.fullmatch(column.key)
+        if (is_so_named or (not column.place and free[1:])) and column.is_whole:
+            steps = np.diff(np.sort(column.numbers) if is_so_named else column.numbers)
+            if (is_so_named or len(steps) >= 9) and counts(steps):
+                return column
+    return None

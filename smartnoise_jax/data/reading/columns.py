@@ -1,0 +1,135 @@
+"""A sheet's columns under their names, and what each one's cells look like."""
+
+import functools
+import re
+import unicodedata
+
+import numpy as np
+
+from smartnoise_jax.data.options import ReadOptions
+from smartnoise_jax.data.reading import names, numbers
+from smartnoise_jax.data.reading.dates import spelling_of
+from smartnoise_jax.data.reading.sheet import Cells, Sheet, distinct, listed, option, quoted
+from smartnoise_jax.errors import InputError
+
+SURE_DATES = ("typed", "text")
+DATES_IF_FIRST = ("%Y%m%d", "Unix time")
+_OHLCV = ["open", "high", "low", "close", "volume"]
+# Files without a header, by the number of columns after the time. Kraken adds one, Binance six.
+_HEADERLESS = {1: ["close"], 4: _OHLCV[:4], 5: _OHLCV}
+_HEADERLESS_UNIX = _HEADERLESS | {
+    6: [*_OHLCV, "trades"],
+    11: [*_OHLCV, "close_time", "quote_volume", "trades", "taker_base", "taker_quote", ""],
+}
+
+
+class Column:
+    def __init__(self, name: str, cells: Cells, place: int) -> None:
+        self.name, self.cells, self.place = name, cells, place
+        self.key, self.role = names.plain(name), names.role_of(name)
+        self.is_filled = cells.null_count < len(cells)
+        self.is_unnamed = bool(re.fullmatch(r"|index|unnamed\d+|indexlevel\d", self.key))
+        self.is_identifier = bool(names.IDENTIFIER.search(name))
+        self.is_ticker = bool(place and re.fullmatch("[A-Z]{1,3}", name))  # such as T and DAY
+
+    @functools.cached_property
+    def is_numeric(self) -> bool:
+        return numbers.is_numeric(self.cells)
+
+    @functools.cached_property
+    def numbers(self) -> np.ndarray:
+        """Those that it holds, with whichever decimal mark reads the most."""
+        values = numbers.parse_numbers(self.cells, ".")
+        if np.isinf(values).sum() > len(values) / 2:
+            values = numbers.parse_numbers(self.cells, ",")
+        return values[np.isfinite(values)]
+
+    @functools.cached_property
+    def spelling(self) -> str:
+        """As `spelling_of`, but "" for a long counter, whose median may look like a year or day."""
+        spelling = spelling_of(self.cells)
+        if spelling in ("%Y", "spreadsheet day") and len(steps := np.unique(self.numbers)) >= 10:
+            # One or two strays, such as 0 or 9999, are only bad dates.
+            from_zero = steps[0] <= 60 and steps[2] <= 10 * np.median(np.diff(steps))
+            if from_zero or (spelling == "%Y" and (steps[2] < 800 or steps[-3] > 2200)):
+                return ""
+        return spelling
+
+    @functools.cached_property
+    def labels(self) -> tuple[list[str], np.ndarray]:
+        """The distinct names, "" first, and each row's place among them."""
+        texts, codes = distinct(self.cells)
+        texts = [
+            unicodedata.normalize("NFC", text).strip().strip('\0"').lstrip("'") for text in texts
+        ]
+        places = {name: place for place, name in enumerate(dict.fromkeys(["", *texts]))}
+        return list(places), np.array([places[name] for name in texts], np.int32)[codes]
+
+    @property
+    def is_whole(self) -> bool:
+        return self.is_numeric and len(self.numbers) > 0 and np.mean(self.numbers % 1 == 0) >= 0.99
+
+    def is_ordered(self, share: float = 0.8) -> bool:
+        """Most moves go one way; the others may start a new group."""
+        moves = np.diff(self.numbers)
+        up, down = (moves > 0).sum(), (moves < 0).sum()
+        return bool(max(up, down) >= max(share * (up + down), 1))
+
+
+class Columns(list[Column]):
+    """All of one sheet's."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        super().__init__(
+            map(Column, sheet.names, sheet.columns, range(len(sheet.names)), strict=False)
+        )
+        self.label = sheet.origin.label
+        self.found = f"the columns of {self.label} are {listed([n for n in sheet.names if n])}"
+
+    def find(self, name: str) -> Column | None:
+        alike = [own for own in self if names.same_name(own.name) == names.same_name(name)]
+        return (
+            self.only([own for own in alike if own.name == name] or alike, name) if alike else None
+        )
+
+    def named(self, name: str, key: str) -> Column:
+        """The column that the user named with `data.KEY`."""
+        if (column := self.find(name)) is None:
+            raise InputError(f"data.{key} is {quoted(name)}, which is not a column; {self.found}.")
+        return column
+
+    def only(self, alike: list[Column], role: str) -> Column:
+        if not all(other.cells.equals(alike[0].cells) for other in alike[1:]):
+            raise InputError(
+                f"{len(alike)} columns of {self.label} could be {quoted(role)} "
+                f"({listed([own.name for own in alike])}); rename all but one, in the file or with "
+                "--set=data.columns."
+            )
+        return alike[0]
+
+
+def names_of(sheet: Sheet, options: ReadOptions) -> list[str]:
+    """The user's names, the header's, or those of a known layout without a header."""
+    width, label = len(sheet.columns), sheet.origin.label
+    if len(options.columns) not in (0, width):
+        raise InputError(f"data.columns has {len(options.columns)} names, and {label} has {width}.")
+    if options.columns or sheet.names:
+        return [name.strip() for name in options.columns or sheet.names]
+    columns = [Column("", cells, place) for place, cells in enumerate(sheet.columns)]
+    filled = {own.place: own for own in columns if own.is_filled}
+    first, second, *_ = [own.spelling for own in list(filled.values())[:2]] + ["", ""]
+    first = "" if options.date_format == "steps" else first
+    times = ["date", "time"] if second == "clock" else ["timestamp"]
+    fields = (_HEADERLESS_UNIX if first == "Unix time" else _HEADERLESS).get(
+        len(filled) - len(times)
+    )
+    if fields and first:
+        known = dict(zip(filled, times + fields, strict=True))
+        return [known.get(place, "") for place in range(width)]
+    are_values = [own.is_numeric for own in filled.values()][first in SURE_DATES :]
+    if options.kind == "series" and filled and first not in DATES_IF_FIRST and all(are_values):
+        return [f"column {place + 1}" if place in filled else "" for place in range(width)]
+    raise InputError(
+        f"{label} has no header, and its {width} columns fit no known layout; name them all, as in "
+        f"{option('columns', 'timestamp,close,volume')}."
+    )
