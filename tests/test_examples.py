@@ -19,9 +19,6 @@ def compiled_as_for_users(monkeypatch):
 @pytest.mark.usefixtures("compiled_as_for_users")
 @pytest.mark.parametrize("name", ["plain_jax", "flax_nnx"])
 def test_in_each_example_the_noise_lowers_the_test_loss(name, pytestconfig):
-    if name == "flax_nnx":
-        # A new JAX can be ahead of Flax: NNX 0.12.12 does not import on jax 0.12.2.
-        pytest.importorskip("flax.nnx", exc_type=ImportError)
     command = [sys.executable, pytestconfig.rootpath / "examples" / f"{name}.py"]
     plain, noisy = map(float, re.findall(r"\d+\.\d+", subprocess.check_output(command, text=True)))
     assert noisy < 0.9 * plain

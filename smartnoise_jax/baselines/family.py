@@ -48,7 +48,7 @@ def _logistic(inputs: NDArray, target: NDArray, alphas: NDArray) -> tuple[NDArra
     )
     weights, intercepts = np.empty((len(alphas), width)), np.empty(len(alphas))
     for place in np.argsort(-alphas):  # a stronger penalty is the easier problem
-        model.set_params(C=1 / alphas[place]).fit(inputs, target)
+        model.set_params(alpha=alphas[place]).fit(inputs, target)
         weights[place], intercepts[place] = model.coef_[0], model.intercept_[0]
     return weights, intercepts
 

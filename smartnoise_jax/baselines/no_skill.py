@@ -201,7 +201,7 @@ def _fit_odds(blend: Blend, walk: Walk, rows: NDArray, rose: NDArray) -> Odds:
         ranks = sum(np.searchsorted(ordered, values, side) for side in ("left", "right"))
         return ndtri((ranks + 1) / (2 * len(ordered) + 2))[:, None] ** np.arange(1, 4) / [1, 5, 10]
 
-    model = LogisticRegression(C=100, solver="newton-cholesky").fit(curve(changes), rose)
+    model = LogisticRegression(alpha=0.01, solver="newton-cholesky").fit(curve(changes), rose)
     return Odds(knots, model.decision_function(curve(knots)))
 
 

@@ -107,6 +107,8 @@ def _separator(lines: list[str], label: str, is_series: bool) -> str:
     digits = [sum(map(str.isdigit, line)) for line in lines]
     enough = max(0.75 * max(digits, default=0), 1)
     rows = [line for line, count in zip(lines, digits, strict=True) if count >= enough]
+    if not rows:
+        raise headers.NoTableError(f"{label} has no rows of data.")
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
     try:
