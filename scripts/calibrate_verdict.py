@@ -1,6 +1,6 @@
 """Measures how often the verdict calls a false difference, and how often it finds a true one.
 
-python scripts/calibrate_verdict.py            # the table of docs/verdict.md
+python scripts/calibrate_verdict.py            # the table of docs/results/calibration.md
 python scripts/calibrate_verdict.py --tuning   # the worlds on which the constants were chosen
 """
 

@@ -1,6 +1,6 @@
 """A run's test scores for every arm and setting, each with an interval against one arm.
 
-Table 3 of docs/paper.md comes from here.
+Table 3 of docs/results/paper.md comes from here.
 """
 
 import numpy as np

@@ -6,7 +6,7 @@ import msgspec
 
 
 class ReadOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """What the reader cannot tell from the file itself. See docs/data.md.
+    """What the reader cannot tell from the file itself. See docs/reference/data.md.
 
     Attributes:
         kind: "bars" for prices, or "series" for anything else.

@@ -24,7 +24,7 @@ _DEFAULTS = ReadOptions()
 
 
 def read_table(source: str | Path | pd.DataFrame, options: ReadOptions = _DEFAULTS) -> Table:
-    """Reads price bars or other series into a clean table, as docs/data.md describes.
+    """Reads price bars or other series into a clean table, as docs/reference/data.md describes.
 
     Args:
         source: A CSV, Parquet or workbook file, a folder or ZIP of them, or a DataFrame.

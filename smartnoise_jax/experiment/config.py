@@ -26,7 +26,7 @@ Sizes = Annotated[tuple[Size, ...], Meta(min_length=1)]
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """docs/configuration.md explains every key."""
+    """docs/reference/configuration.md explains every key."""
 
 
 class Label(Section, frozen=True):
@@ -141,7 +141,7 @@ class Backtest(Section, frozen=True):
 
 
 class Config(Section, frozen=True):
-    """An experiment's settings, frozen. docs/configuration.md explains the keys.
+    """An experiment's settings, frozen. docs/reference/configuration.md explains the keys.
 
     The constructor does not check values; `load_config` and `run` do.
 

@@ -48,7 +48,7 @@ def compare_table(
     independent: bool = False,
     settings: Mapping[str, Any] | None = None,
 ) -> Verdict:
-    """`compare` for a long or wide table of forecasts, as docs/compare.md describes.
+    """`compare` for a long or wide table of forecasts, as docs/how-to/compare.md describes.
 
     Args:
         data: A DataFrame, or a CSV, Parquet or workbook file.

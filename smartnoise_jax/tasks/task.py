@@ -72,7 +72,7 @@ class Task:
         yardstick: The class that fits `no_skill`. By default that is the mean training label.
         family: How `glm`, the trees and the offset fit it. Without one it has none of them.
 
-    docs/extending.md has the other fields.
+    docs/how-to/extending.md has the other fields.
 
     >>> miss = Metric("miss", "absolute error", lambda f, truth: np.abs(f - truth.target))
     >>> size = Task(

@@ -19,7 +19,7 @@ def backtest(signal, returns, **options):
 
 
 def test_three_stocks_held_for_two_days_match_to_the_cent():
-    """The example of docs/backtest.md."""
+    """The example of docs/reference/backtest.md."""
     signal = [[3, 2, 1], [1, 3, 2], [2, 3, 1], [1, 2, 3]]
     returns = np.array([[2, 1, -2], [-1, 3, 1], [2, -1, 4], [1, 2, -3]]) / 100
     result, weights = backtest(signal, returns, rule="market_neutral", top=1, hold=2, cost=0.001)

@@ -42,7 +42,7 @@ def fit_carried(
 
     So strong noise draws a network toward `g`, where noise on the inputs alone draws it toward 0.
     A class keeps its label: it gets noise from within the class, and is bent and warped.
-    docs/carried-noise.md has the details for each task. Fitting runs on the host.
+    docs/reference/carried-noise.md has the details for each task. Fitting runs on the host.
 
     Args:
         x: `[example, time, feature]`: training windows only, in time order, with no NaN.

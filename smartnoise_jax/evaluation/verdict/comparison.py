@@ -49,7 +49,8 @@ def compare(
     """Says which arms forecast better than which, beyond the luck of seeds and of the period.
 
     Each difference in mean score gets the interval ± t sqrt(V_period + V_seeds). A primary pair has
-    all of `level`, and the other pairs share it through max-t. docs/verdict.md has the method.
+    all of `level`, and the other pairs share it through max-t. docs/reference/verdict.md has the
+    method.
 
     Args:
         forecasts: arm -> `[seed, example, ...]`, or `[example, ...]` for an arm without seeds. A

@@ -15,7 +15,7 @@ Model = Literal["single", "ensemble"]
 class Difference:
     """The score of `arm` less that of `against`: a better arm has a negative loss difference.
 
-    docs/verdict.md says what each field means. Without an interval, those from `low` to
+    docs/reference/verdict.md says what each field means. Without an interval, those from `low` to
     `detectable` are None.
     """
 

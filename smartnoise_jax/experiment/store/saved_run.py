@@ -29,7 +29,8 @@ from smartnoise_jax.tasks import Task, task_named
 class Run:
     """A finished run, as `run` and `load_run` give it.
 
-    Its tables stay in the folder until they are asked for. docs/run-folder.md describes them.
+    Its tables stay in the folder until they are asked for. docs/reference/run-folder.md describes
+    them.
 
     Attributes:
         folder: Where the run's files are.

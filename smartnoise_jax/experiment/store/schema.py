@@ -1,4 +1,4 @@
-"""The content of results.json. docs/run-folder.md says what each key means."""
+"""The content of results.json. docs/reference/run-folder.md says what each key means."""
 
 from typing import Any, Literal, NotRequired, TypedDict
 
