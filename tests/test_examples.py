@@ -1,3 +1,4 @@
+import ast
 import doctest
 import importlib
 import inspect
@@ -5,10 +6,38 @@ import pkgutil
 import re
 import subprocess
 import sys
+from pathlib import Path
+from unittest import mock
 
 import pytest
+from arch.data import sp500
 
 import smartnoise_jax
+
+ROOT = Path(__file__).parents[1]
+PAGES = ["README.md", *sorted(p.relative_to(ROOT).as_posix() for p in ROOT.glob("docs/**/*.md"))]
+NOT_RUN = ["docs/how-to/fetch.md"]  # it downloads
+
+
+def python_of(page):
+    """The page's blocks, each padded so that a traceback gives its line on the page."""
+    text = (ROOT / page).read_text("utf-8")
+    blocks = re.finditer(r"```python\n(.*?)```", text, re.DOTALL)
+    return ["\n" * text.count("\n", 0, block.start(1)) + block[1] for block in blocks]
+
+
+def prose_of(path):
+    return re.sub(r"```.*?```", "", path.read_text("utf-8"), flags=re.DOTALL)
+
+
+def links_of(path):
+    return re.findall(r"\]\((?!\w+:)([^)]*)\)", prose_of(path))
+
+
+def anchors_of(path):
+    """The headings, as GitHub spells them in a link."""
+    headings = re.findall(r"^#+ (.*)", prose_of(path), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 @pytest.fixture
@@ -32,13 +61,42 @@ def test_the_classifier_tells_winter_from_summer(pytestconfig, shared):
 
 
 @pytest.mark.parametrize(
-    "page", ["fit", "library", "extending", "verdict", "compare", "carried-noise", "ranking"]
+    "page", [page for page in PAGES if python_of(page) and page not in NOT_RUN]
 )
-def test_the_python_on_a_page_runs(page, pytestconfig, tmp_path):
-    text = (pytestconfig.rootpath / "docs" / f"{page}.md").read_text("utf-8")
-    program = "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
-    assert "sn." in program
-    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+def test_the_python_on_a_page_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sp500.load().to_csv("prices.csv")  # as the tutorial makes it
+    with (
+        mock.patch.dict(smartnoise_jax.TASKS),
+        mock.patch.dict(smartnoise_jax.MODELS),
+        mock.patch.dict(smartnoise_jax.AUGMENTATIONS),
+    ):
+        names = {"__name__": "__main__"}
+        for block in python_of(page):
+            exec(compile(block, ROOT / page, "exec"), names)
+
+
+@pytest.mark.parametrize("page", NOT_RUN)
+def test_the_python_that_cannot_run_imports_what_exists(page):
+    statements = ast.parse("".join(python_of(page))).body
+    imports = [line for line in statements if isinstance(line, ast.Import | ast.ImportFrom)]
+    assert imports
+    exec(compile(ast.Module(imports), ROOT / page, "exec"), {})
+
+
+def test_every_relative_link_and_anchor_resolves():
+    broken = []
+    for page in (*PAGES, "CHANGELOG.md"):
+        for link in links_of(ROOT / page):
+            path, _, anchor = link.partition("#")
+            target = (ROOT / page).parent / path if path else ROOT / page
+            if not target.exists() or (anchor and anchor not in anchors_of(target)):
+                broken.append(f"{page}: {link}")
+    assert broken == []
+
+
+def test_the_readme_links_to_every_page():
+    assert set(PAGES) - set(links_of(ROOT / "README.md")) == {"README.md"}
 
 
 def test_every_public_name_has_a_docstring_with_an_example():
