@@ -60,12 +60,12 @@ def read_table(source: str | Path | pd.DataFrame, options: ReadOptions = _DEFAUL
     merge_lookalikes(rows, account)
     if not options.adjust and is_bars:
         rows.values.pop("adj_close", None)
-    for name in (name for name in rows.values if not (is_bars and name == "volume")):
-        blank_codes(name, rows.values[name], options, account)
+    for name, values in rows.values.items():
+        if options.missing or not (is_bars and name == "volume"):
+            blank_codes(name, values, options, account)
 
-    frame = _frame(
-        rows, in_order(rows, _sound(rows, options, account), options, account), options, account
-    )
+    order = in_order(rows, _sound(rows, options, account), options, account)
+    frame = _frame(rows, order, options, account)
     if is_bars:
         settle_splits(frame, unsettled, options.splits, account)
         frame = bars.fill_gaps(frame, account) if options.fill_gaps else frame

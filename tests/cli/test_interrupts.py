@@ -36,7 +36,7 @@ sys.addaudithook(arrange)
 FLAGS = {
     "run": ["--data=bars.csv"],
     "inspect": ["--data=bars.csv"],
-    "fetch": [],
+    "fetch": ["--symbols=A", "--start=never"],
     "predict": ["--run=.", "--data=bars.csv"],
     "update": ["--run=.", "--data=bars.csv"],
     "compare": ["--data=bars.csv"],

@@ -94,11 +94,40 @@ def test_truth_values_are_features(read):
     assert read(frame, kind="series", target="Close").frame["promo"].tolist() == list(CLOSE > 50)
 
 
-@pytest.mark.parametrize(("money", "shares"), [("Volume", "Papers"), ("Value", "Papers")])
-def test_the_volume_is_the_shares_and_not_the_money(read, money, shares):
-    frame = BARS.drop(columns="Volume")
-    frame[money], frame[shares] = 1.01 * BARS["Volume"] * CLOSE, BARS["Volume"]
+def test_the_volume_is_the_shares_and_not_the_money(read):
+    frame = BARS.assign(Volume=1.01 * BARS["Volume"] * CLOSE, Papers=BARS["Volume"])
     assert read(frame).frame["volume"].tolist() == BARS["Volume"].tolist()
+    assert "volume" not in read(frame.rename(columns={"Volume": "market_cap"})).frame
+
+
+@pytest.mark.parametrize("name", ["covid", "onsite", "allocation", "sic_code", "adjusted"])
+def test_a_column_that_changes_once_is_no_key_and_no_price(read, name):
+    frame = read(BARS.assign(**{name: np.repeat([0, 1], 30)})).frame
+    assert frame["symbol"].nunique() == 1 and frame["close"].tolist() == list(CLOSE)
+
+
+def test_tickers_named_like_quotes_and_a_bar_within_a_cell(read):
+    wide = BARS[["Date"]].assign(Close_BID=CLOSE, Close_AAPL=2 * CLOSE)
+    assert set(read(wide).frame["symbol"]) == {"BID", "AAPL"}
+    assert set(read(BARS.assign(pair="BTC|USD")).frame["symbol"]) == {"BTC|USD"}
+
+
+def test_a_duration_or_a_span_is_no_time_of_day(read):
+    assert read(BARS.assign(time=10.49)).frame["timestamp"].tolist() == list(DAYS)
+    spans = [f"{hour:02}:00-{hour + 1:02}:00" for hour in range(10)] * 6
+    with pytest.raises(sn.InputError, match="not a date"):
+        read(BARS.assign(Date=DAYS[np.arange(60) // 10], Time=spans))
+
+
+def test_odd_columns_that_are_not_used_do_no_harm():
+    frame = BARS.assign(band=pd.cut(CLOSE, 3), tags=[np.arange(2)] * 60)
+    assert len(sn.read_table(frame).frame) == 60
+
+
+def test_one_wrong_bar_is_no_split(read):
+    frame = BARS.copy()
+    frame.loc[30, PRICES] /= 2
+    assert read(frame, splits="adjust").frame["close"].tolist() == frame["Close"].tolist()
 
 
 @pytest.mark.parametrize("ratio", [2, 10, 1 / 5])

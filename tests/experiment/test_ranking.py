@@ -122,7 +122,7 @@ def test_scrambling_the_future_changes_nothing_before_it(simple_run, preset, arm
     )
     settings = SMALL | {"arms": arms, "seeds": 2, "data.features": ["own"], "tune.carried": [1.5]}
     settings |= {"split.validation": "2001-05-01", "split.test": "2001-08-01", "window": 2}
-    settings |= {"split.folds": 2, "split.fold_months": 4}
+    settings |= {"split.folds": 2, "split.fold_months": 4, "data.splits": "keep"}
     runs = [simple_run(preset, own, settings) for own in (bars, scrambled)]
 
     windows = [own.windows() for own in runs]

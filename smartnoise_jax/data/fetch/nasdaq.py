@@ -14,7 +14,7 @@ _COLUMNS = {"Symbol", "Security Name", "Test Issue", "ETF"}
 # Units" are its shares, and a depositary share is "the right to receive" some.
 _NOT_A_SHARE = re.compile(
     r"\b(warrants?|(?<!common )units?|rights?(?! to receive)|notes?|bonds?|debentures?|etns?"
-    r"|preferred|preference|pfd)\b|\d%",
+    r"|pref(erred|erence)?|pfd)\b|\d%|\b1/\d+th",
     re.IGNORECASE,
 )
 

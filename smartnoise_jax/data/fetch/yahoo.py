@@ -4,7 +4,6 @@ import functools
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -127,17 +126,11 @@ def _download(ticker: str, start: int, end: int) -> pd.DataFrame:
 
 
 def _in_one_unit(bars: pd.DataFrame, ticker: str, report: FetchReport) -> pd.DataFrame:
-    """Yahoo mixes pence and pounds. Each price gets the unit that most closes have."""
+    """Yahoo gives odd bars in pounds among pence. They get the unit of their neighbours."""
     prices = bars[["open", "high", "low", "close", "adj_close"]]
     logs = np.log10(prices.where(prices > 0)) / 2
-
-    def hundredfolds(change: Any) -> Any:
-        return change.round().where((change - change.round()).abs() < 0.1, 0)
-
-    off = hundredfolds(logs.ffill().diff()).cumsum()
-    off -= off.mode().iloc[0]
-    for name in ("open", "high", "low"):
-        off[name] = hundredfolds(logs[name] - logs["close"] + off["close"])
+    off = logs - logs.rolling(11, center=True, min_periods=3).quantile(0.5, "nearest")
+    off = off.round().where((off - off.round()).abs() < 0.25, 0)
     if count := off.any(axis=1).sum():
         report.note(ticker, f"Mended {counted(count, 'bar')} with prices 100 times off.")
     return bars.assign(**prices / 100.0**off)

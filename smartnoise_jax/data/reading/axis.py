@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from smartnoise_jax.data.options import ReadOptions
-from smartnoise_jax.data.reading.clocks import NO_TIME, Readings, are_dates, parse_clocks
+from smartnoise_jax.data.reading.clocks import NO_OFFSET, NO_TIME, Readings, are_dates, parse_clocks
 from smartnoise_jax.data.reading.columns import DATES_IF_FIRST, SURE_DATES, Column, Columns
 from smartnoise_jax.data.reading.counters import COUNTER_NAME, counts
 from smartnoise_jax.data.reading.dates import parse_times
@@ -64,7 +64,8 @@ def find_axis(columns: Columns, free: list[Column], options: ReadOptions) -> Axi
         return Axis("steps", [date])
     if not (date or full or is_stated) and {"year", "month"} <= set(calendar):
         return Axis("calendar", list(calendar.values()))
-    date = date or min(full or dated, key=_rank_as_date, default=None) or _first_dates(columns)
+    best = min(full or dated, key=lambda own: _rank_as_date(own, options), default=None)
+    date = date or best or _first_dates(columns)
     if may_count and (is_stated or not (date or any(map(_hides_dates, free)))):
         if counter := _counter(free):
             return Axis("steps", [counter])
@@ -73,7 +74,7 @@ def find_axis(columns: Columns, free: list[Column], options: ReadOptions) -> Axi
     if not (date := date or (timely[0] if timely and options.date_format else None)):
         raise InputError(_why_no_dates(columns, timely, is_series))
     clocks = [own for own in columns if own is not date and own.key in _CLOCKS]
-    clocks = [own for own in clocks if own.spelling != "text" and _is_clock(own)]
+    clocks = [own for own in clocks if own.spelling != "text" and _is_clock(own, date)]
     return Axis("dates", [date, *clocks[:1]])
 
 
@@ -92,6 +93,8 @@ def read_axis(axis: Axis, label: str, options: ReadOptions) -> Readings:
         return readings
     texts, codes = distinct(axis.used[1].cells)
     since, offset = parse_clocks(tuple(texts))
+    if len(pd.Index(offset).dropna().unique()) > 2:  # spans such as 09:00-10:00, and no zones
+        since = offset = np.full_like(since, NO_OFFSET)
     readings = readings._replace(clock=readings.clock + since[codes])
     return readings if np.isnat(offset).all() else readings._replace(offset=offset[codes])
 
@@ -116,8 +119,9 @@ def _why_no_dates(columns: Columns, timely: list[Column], is_series: bool) -> st
     return f"no column of dates was found; {columns.found}. {name_it}"
 
 
-def _rank_as_date(column: Column) -> tuple[bool, ...]:
+def _rank_as_date(column: Column, options: ReadOptions) -> tuple[bool, ...]:
     is_unclear = all(re.match(_EITHER_ORDER, str(cell)) for cell in sample(column.cells))
+    is_unclear &= not (options.date_order or options.date_format)
     return "day" in column.spelling, column.role != "timestamp", is_unclear
 
 
@@ -128,7 +132,10 @@ def _first_dates(columns: Columns) -> Column | None:
     return next((own for own in columns if own.spelling in SURE_DATES), None)
 
 
-def _is_clock(column: Column) -> bool:
+def _is_clock(column: Column, date: Column) -> bool:
+    if column.is_numeric and not column.is_whole:  # 10.49 may be a duration
+        fits = all(re.fullmatch(r"\d\d?\.[0-5]\d", str(cell)) for cell in sample(column.cells))
+        return fits and len(distinct(date.cells)[0]) < 0.6 * len(date.cells)
     since = parse_clocks(tuple(distinct(column.cells[:100])[0]))[0]
     return column.spelling == "clock" or bool(np.isnat(since).mean() <= 0.5 and column.is_filled)
 

@@ -39,7 +39,7 @@ def parse_clocks(texts: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
     for form in _FORMATS.split():
         if len(left := clock[since.isna()].str.replace("^24", "00", regex=True)):
             read = pd.to_datetime(left, format=form, errors="coerce")
-            since = since.fillna(read - read.dt.normalize())
+            since = since.fillna(read - pd.Timestamp("1900"))
     since += pd.to_timedelta(1 * clock.str.startswith("24"), "D")
     ahead = (sign + "1").astype(float) * (
         hours.astype(float) + minutes.astype(float).fillna(0) / 60

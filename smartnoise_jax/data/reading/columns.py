@@ -38,11 +38,17 @@ class Column:
 
     @functools.cached_property
     def numbers(self) -> np.ndarray:
-        """Those that it holds, with whichever decimal mark reads the most."""
-        values = numbers.parse_numbers(self.cells, ".")
-        if np.isinf(values).sum() > len(values) / 2:
-            values = numbers.parse_numbers(self.cells, ",")
-        return values[np.isfinite(values)]
+        return (values := self.head(len(self.cells)))[np.isfinite(values)]
+
+    def head(self, rows: int = 100) -> np.ndarray:
+        """The first cells as numbers, with whichever decimal mark reads the most."""
+        values = numbers.parse_numbers(self.cells[:rows], ".")
+        is_wrong = np.isinf(values).sum() > len(values) / 2
+        return numbers.parse_numbers(self.cells[:rows], ",") if is_wrong else values
+
+    @property
+    def is_flag(self) -> bool:
+        return self.is_numeric and bool(np.isin(self.numbers, (0, 1)).all())
 
     @functools.cached_property
     def spelling(self) -> str:

@@ -13,7 +13,7 @@ _FEWEST_STEPS = 9  # a shorter run of equal steps may be chance, unless the head
 
 def is_counter(column: Column, times: np.ndarray, codes: np.ndarray) -> bool:
     """Whether it counts down the file's rows, or along each symbol's times."""
-    head = parse_numbers(column.cells[:100], ".")
+    head = column.head()
     head = np.unique(head[np.isfinite(head)])
     if ((head % 1).any() and not counts(np.diff(head))) or "rank" in column.key:
         return False

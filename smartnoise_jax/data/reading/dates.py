@@ -109,6 +109,7 @@ def _formatted(cells: Cells, spelling: str) -> Readings:
         times = pd.to_datetime(texts, format=spelling, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
         raise InputError(f"data.date_format is not valid: {error}") from None
+    times = _in_their_century(times) if "%y" in spelling else times
     clock = times.tz_localize(None).as_unit("us").to_numpy()[codes]
     return Readings(clock, UTC if "%z" in spelling.lower() else NO_OFFSET, spelling)
 
@@ -200,7 +201,7 @@ def _halves(head: str) -> tuple[str, str]:
 def _normal(day: str) -> str:
     day = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", day)).strip().lower()
     day = re.sub(r"^(\d{4})\W?q([1-4])$", lambda m: f"{m[1]}-{3 * int(m[2]) - 2}", day)
-    words = re.findall("[0-9]+|[a-z]+", re.sub(r"^(\d{4})m", r"\1-", day))
+    words = re.findall("[0-9]+|[a-z]+", re.sub(r"^(\d{4})m(?=\d)", r"\1-", day))
     return "-".join(_MONTHS.get(word, word) for word in words if not _FILLER.fullmatch(word))
 
 

@@ -92,10 +92,11 @@ def _types(names: Sequence[str], rows: list[list[str]]) -> dict[int, pa.DataType
 
 
 def _encoding(head: bytes, label: str) -> str:
-    match = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1).best()
+    found = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1)
+    match = next((own for own in found if "utf_8" in own.could_be_from_charset), found.best())
     if match is None:
         raise InputError(f"{label} is not text in a usual encoding; if it is text, {_NAME_IT}")
-    return match.encoding
+    return "utf_8" if "utf_8" in match.could_be_from_charset else match.encoding
 
 
 def _separator(lines: list[str], label: str, is_series: bool) -> str:
@@ -109,10 +110,13 @@ def _separator(lines: list[str], label: str, is_series: bool) -> str:
     rows = [line for line, count in zip(lines, digits, strict=True) if count >= enough]
     if not rows:
         raise headers.NoTableError(f"{label} has no rows of data.")
-    sniffer = csv.Sniffer()
+    # The names lack the bar in a cell such as BTC|USD.
+    above = [line for line in lines[: lines.index(rows[0])] if not re.search(r"\d\d", line)][-1:]
+    marks = [n for n in _SEPARATORS[:-1] if above and above[0].count(n) == rows[0].count(n) > 0]
+    sample, sniffer = "".join(rows[-_SNIFFED_LINES:]).replace("'", ""), csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
     try:
-        return sniffer.sniff("".join(rows[-_SNIFFED_LINES:]), _SEPARATORS).delimiter
+        return sniffer.sniff(sample, "".join(marks) or _SEPARATORS).delimiter
     except csv.Error:
         raise headers.NoTableError(
             f"{label} has no rows of data with a clear separator; if it has one, name it, as in "

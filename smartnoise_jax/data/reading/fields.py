@@ -4,14 +4,14 @@ import ast
 import contextlib
 import re
 
-import numpy as np
-
 from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.reading.columns import Column, Columns
 from smartnoise_jax.data.reading.names import BAR_FIELDS, rank_of, role_of
-from smartnoise_jax.data.reading.sheet import option
+from smartnoise_jax.data.reading.sheet import option, quoted
 from smartnoise_jax.data.reading.targets import Fields, Offer
 from smartnoise_jax.errors import InputError
+
+_QUOTE = re.compile("[bm]id(?!lo$)")
 
 
 def find_bars(offer: Offer, has_symbols: bool, options: ReadOptions) -> dict[str, Fields]:
@@ -23,10 +23,16 @@ def find_bars(offer: Offer, has_symbols: bool, options: ReadOptions) -> dict[str
         if not (closes := offer.numeric()):
             raise InputError(f"there is no column of numbers; {columns.found}.")
         return {own.name: {"close": columns.named(own.name, "close")} for own in closes}
-    if "close" in (fields := _fields(columns, free, stated)):
-        return {"": fields | _shares(fields, list(free)) | stated}
-    if not has_symbols and (panel := _wide_panel(columns, free)):
+    fields = _fields(columns, free, stated)
+    close = fields.get("close")
+    is_quote = close and "close" not in stated and _QUOTE.search(close.key)
+    panel = {} if has_symbols or (close and not is_quote) else _wide_panel(columns, free)
+    if panel and not (is_quote and {name.lower() for name in panel} <= {"bid", "ask", "mid"}):
         return panel
+    if close:
+        if not (is_quote or stated):  # a last price must not be held to the range of the bids
+            fields = {name: own for name, own in fields.items() if not _QUOTE.search(own.key)}
+        return {"": fields | ({} if "volume" in stated else _shares(fields, offer)) | stated}
     if not fields and (close := offer.sole("close")):
         return {"": {"close": close}}
     hint = f", use {option('close', '*')} if each column is one symbol's closes, or "
@@ -45,7 +51,7 @@ def _are_tickers(*headings: str) -> bool:
     ):
         return False
     known = {name for name in names if role_of(name) in BAR_FIELDS}
-    if not known <= {"C", "H", "L", "O", "V", "LOW", "OPEN", "MAX", "MIN", "MID", "BID"}:
+    if not known <= {"C", "H", "L", "O", "V", "LOW", "OPEN", "MAX", "MIN", "MID", "BID", "PRC"}:
         return False
     all_fields = len(known) == len(names) and len({len(name) == 1 for name in known}) == 1
     initials = {"O", "H", "L", "C"} <= known and len(names) < 10
@@ -56,6 +62,7 @@ def _fields(columns: Columns, names: dict[Column, str], stated: Fields) -> Field
     fields = dict(stated)
     for role in (role for role in BAR_FIELDS if role not in stated):
         alike = [own for own, name in names.items() if role_of(name) == role]
+        alike = [own for own in alike if own.key != "adjusted" or not own.is_flag]
         if alike := _volumes(names, alike) if role == "volume" else alike:
             best = min(rank_of(names[own]) for own in alike)
             fields[role] = columns.only([n for n in alike if rank_of(names[n]) == best], role)
@@ -75,20 +82,17 @@ def _volumes(names: dict[Column, str], alike: list[Column]) -> list[Column]:
     return alike or coins
 
 
-def _shares(fields: Fields, free: list[Column]) -> Fields:
-    """Of the shares and the money traded, the one that times the close gives the other."""
-    others = [own for own in free if own not in fields.values() and own.is_numeric]
-    amounts = [*others, fields["volume"]] if "volume" in fields else others
-    heads = {own: Column("", own.cells[:100], 0).numbers for own in [*amounts, fields["close"]]}
-    close = heads[fields["close"]]
-    amounts = [own for own in amounts[:20] if len(heads[own]) == len(close) > 9]
-    for shares in amounts if amounts and not 0.8 < np.median(close) < 1.25 else ():
-        for money in [fields["volume"]] if "volume" in fields else amounts:
-            if (
-                money in amounts
-                and np.mean(abs(heads[shares] * close - heads[money]) < 0.05 * heads[money]) > 0.8
-            ):
-                return {"volume": shares}
+def _shares(fields: Fields, offer: Offer) -> Fields:
+    """If the volume is the close times another column, it is money, and that one is the shares."""
+    if "volume" not in fields:
+        return {}
+    close, money = (fields[name].head() for name in ("close", "volume"))
+    is_telling = (money > 0) & (abs(close - 1) > 0.2)
+    for column in (own for own in offer.free if own not in fields.values() and own.is_numeric):
+        fits = abs(column.head() * close - money) < 0.05 * money
+        if is_telling.sum() > 9 and fits[is_telling].mean() > 0.8:
+            offer.pass_over(fields["volume"], f"is the money that {quoted(column.name)} cost")
+            return {"volume": column}
     return {}
 
 

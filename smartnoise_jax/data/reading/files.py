@@ -222,7 +222,10 @@ def _from_frame(frame: pd.DataFrame) -> Sheet:
         named = [(level.name or "", level.to_series()) for level in levels] + named
     # reset_index under a two-level header gives ("Date", "").
     names = [str(n[0] if isinstance(n, tuple) and n[-1] == "" else n) for n, _ in named]
-    columns = [_from_series(column) for _, column in named]
+    try:
+        columns = [_from_series(column) for _, column in named]
+    except pa.ArrowException as error:
+        raise InputError(f"a column's type cannot be read: {quoted(error, 200)}.") from None
     return Sheet(Origin("the DataFrame", first=0), "series", names, columns)
 
 
@@ -236,7 +239,7 @@ def _from_series(column: pd.Series) -> Cells:
 
 def _from_objects(cells: tuple[object, ...]) -> Cells:
     """A column of numbers stays one. Any other becomes text, and is read like a CSV's."""
-    if all(cell == "" or type(cell) in (int, float) for cell in cells):
+    if all(type(cell) in (int, float) or (type(cell) is str and not cell) for cell in cells):
         numbers = [float(cell) if isinstance(cell, int | float) else None for cell in cells]
         return pa.chunked_array([numbers], pa.float64())
     return pa.chunked_array([[_spell(cell) or None for cell in cells]], pa.string())

@@ -6,7 +6,9 @@ import unicodedata
 
 PRICES = ("open", "high", "low", "close")
 BAR_FIELDS = (*PRICES, "adj_close", "volume")
-IDENTIFIER = re.compile(r"(?i)((?<![bm])id|code|station|site|store|item(id)?|sku|location|\bcity)$")
+IDENTIFIER = re.compile(r"(?i)(id|code|station|site|store|item|sku|permno)$")
+# As a word of its own: `covid` and `sic_code` may change once, and are no key.
+KEY = re.compile(r"(?i:(^|[_ .])(id|station|site|store|item|sku|location|city)|^code)$|[a-z]I[dD]$")
 
 # Lower case, without accents, spaces and punctuation. Of two columns, the earlier name wins.
 _NAMES = {

@@ -44,8 +44,9 @@ def _ratio(before: pd.DataFrame, after: pd.DataFrame) -> float:
     last, bar = before["close"].iloc[-1], after.iloc[0]
     ratio = _RATIOS[np.abs(np.log(bar["open"] / last / _RATIOS)).argmin()]
     usual = np.log(before["high"] / before["low"]).median()
-    errors = np.abs(np.log([bar["open"], after["close"].median()]) - np.log(last * ratio))
+    levels = bar["open"], after["close"].median(), before["close"].median() * ratio
+    errors = np.abs(np.log(levels) - np.log(last * ratio))
     is_ordinary = 0 < np.log(bar["high"] / bar["low"]) < 2.5 * usual < 0.2
     # News brings a rush of trade, and a split does not.
     is_rush = "volume" in bar and bar["volume"] * ratio > 4 * before["volume"].max() > 0
-    return ratio if is_ordinary and not is_rush and (errors < [0.04, 0.2]).all() else 0.0
+    return ratio if is_ordinary and not is_rush and (errors < [0.04, 0.2, 0.3]).all() else 0.0

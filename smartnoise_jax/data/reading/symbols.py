@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from smartnoise_jax.data.reading.columns import Column, Columns
-from smartnoise_jax.data.reading.names import rank_of
-from smartnoise_jax.data.reading.sheet import sample
+from smartnoise_jax.data.reading.names import KEY, rank_of
+from smartnoise_jax.data.reading.sheet import is_text, sample
 
 
 def named_group(columns: Columns, stated: str) -> list[Column]:
@@ -22,7 +22,7 @@ def named_group(columns: Columns, stated: str) -> list[Column]:
 
 def found_group(free: list[Column], times: np.ndarray | None) -> list[Column]:
     """The fewest labels that tell repeated times apart; else those that each fill one block."""
-    labelled = [own for own in free if own.is_identifier or not own.is_numeric]
+    labelled = [own for own in free if _may_label(own)]
     labelled = [own for own in labelled if 2 < len(own.labels[0]) <= len(own.cells) / 2 + 1]
     if labelled and times is not None:
         moments, dated = pd.factorize(times)[0], (~np.isnat(times)).sum()
@@ -35,8 +35,9 @@ def found_group(free: list[Column], times: np.ndarray | None) -> list[Column]:
     for column in labelled:
         count, codes = len(column.labels[0]) - 1, column.labels[1][column.labels[1] > 0]
         in_blocks = np.count_nonzero(np.diff(codes)) == count - 1
-        in_turn = times is None and column.is_identifier and (codes[count:] == codes[:-count]).all()
-        if in_turn or (in_blocks and (times is None or column.is_identifier)):
+        is_key = KEY.search(column.name) and not _has_fractions(column)
+        in_turn = times is None and is_key and (codes[count:] == codes[:-count]).all()
+        if in_turn or (in_blocks and (is_key or (times is None and not column.is_numeric))):
             return [column]
     return []
 
@@ -50,6 +51,11 @@ def labels_of(group: list[Column], default: str, rows: int) -> tuple[list[str], 
         codes, pairs = pd.factorize((codes > 0) * (own > 0) * (codes * np.int64(len(others)) + own))
         names = [f"{names[n // len(others)]}_{others[n % len(others)]}" if n else "" for n in pairs]
     return names, codes
+
+
+def _may_label(column: Column) -> bool:
+    is_named = column.is_identifier or bool(KEY.search(column.name))
+    return is_named if column.is_numeric else is_text(column.cells)
 
 
 def _has_fractions(column: Column) -> bool:

@@ -43,6 +43,9 @@ class Offer(NamedTuple):
                 f"{label} has no numbers but the counter {quoted(counters[0].name)}; to forecast "
                 f"it all the same, use {option(key, counters[0].name)}."
             )
+        found = [
+            own for own in found if str(own.cells[0]).lower() not in ("true", "false")
+        ] or found
         return found[0] if len(found) == 1 else None
 
     def pass_over(self, column: Column, why: str) -> None:

@@ -21,6 +21,8 @@ from smartnoise_jax.data.reading.rows import Rows
 from smartnoise_jax.data.reading.sheet import NOT_DATA, Account, Sheet, option, quoted
 from smartnoise_jax.data.reading.targets import Fields, Offer, find_extras, find_targets
 
+_OURS = ["timestamp", "symbol"]
+
 
 def tidy(sheet: Sheet, options: ReadOptions, account: Account) -> Iterator[Rows]:
     """The sheet's rows, or each symbol's of a wide one. Empties `sheet`, to keep memory low."""
@@ -48,7 +50,8 @@ def tidy(sheet: Sheet, options: ReadOptions, account: Account) -> Iterator[Rows]
         values = _numbers(read, decimal, may_empty=not ticker)
         targets = ["close"] if is_bars else list(fields)
         part = Rows(times, own, codes, values, [sheet.origin], targets, axis.counts_steps)
-        part.is_settled = "adj_close" in fields or sheet.names[:2] == ["timestamp", "symbol"]
+        is_adjusted = any(column.role == "adj_close" and column.is_filled for column in taken)
+        part.is_settled = bool(is_adjusted or options.adj_close) or sheet.names[:2] == _OURS
         wanted = np.isin(own, options.symbols)[codes] if options.symbols else np.True_
         if axis.used:
             _count_undated(part, axis, readings.clock, np.isnat(times) & wanted, account)
