@@ -53,5 +53,5 @@ def print_update(run: Run, update: Update) -> None:
         screen.table(by_arm_table("record", "Forecasts since the run", caption, rows, ".4f"))
         screen.say([verdict.headline] if verdict.differences else [])
     else:
-        screen.say(["No forecast since the run has its label yet."])
+        screen.say(["Nothing to score yet: no window after the run's test period has its label."])
     screen.line(printable(f"Update folder: {update.folder}"))

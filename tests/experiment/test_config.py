@@ -78,7 +78,7 @@ def test_a_grid_over_the_label_gives_separate_runs():
 
 def test_the_docs_name_every_key_and_arm(pytestconfig):
     text = "".join(
-        page.read_text("utf-8") for page in (pytestconfig.rootpath / "docs").glob("*.md")
+        page.read_text("utf-8") for page in (pytestconfig.rootpath / "docs").rglob("*.md")
     )
     keys = [key for key, _ in flatten(msgspec.to_builtins(Config())) if not key.startswith("data.")]
     arms = [

@@ -46,7 +46,7 @@ def test_it_reports(folder, capsys, monkeypatch):
     run, pages = sn.load_run(folder), []
     headline = run.results["verdict"]["headline"]
     monkeypatch.setattr(
-        "smartnoise_jax.report.page.write_report", lambda run: pages.append(write_report(run))
+        "smartnoise_jax.cli.report.write_report", lambda run: pages.append(write_report(run))
     )
     main(["report", f"--run={folder}"])
     assert headline in " ".join(capsys.readouterr().out.split())

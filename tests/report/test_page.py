@@ -133,6 +133,6 @@ def test_chromium_draws_the_page_at_laptop_and_phone_widths(price_run, awkward_n
 
 def test_the_command_also_writes_the_null_runs_report(trend_run, monkeypatch):
     written = []
-    monkeypatch.setattr("smartnoise_jax.report.page.write_report", written.append)
+    monkeypatch.setattr("smartnoise_jax.cli.report.write_report", written.append)
     main(["report", f"--run={trend_run.folder}"])
     assert [run.results["data"]["is_null"] for run in written] == [False, True]

@@ -3,6 +3,7 @@
 import fnmatch
 import gzip
 import io
+import mmap
 import re
 import zipfile
 import zlib
@@ -62,7 +63,9 @@ def read_sheets(
 
 
 def _bytes_of(file: Path) -> Any:
-    return pa.memory_map(str(file)).read_buffer() if file.is_file() else file.read_bytes()  # a pipe
+    with file.open("rb") as stream:
+        is_sized = file.stat().st_size > 0  # a pipe is not
+        return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) if is_sized else stream.read()
 
 
 def _unpacked_limit(size: int) -> int:
