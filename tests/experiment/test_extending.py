@@ -135,8 +135,8 @@ def test_no_skill_knows_a_season_of_classes_and_each_symbols_own_shares(simple_r
     entropy = -0.2 * np.log(0.2) - 0.8 * np.log(0.8)
     found = simple_run("series", panel, changes).arm("no_skill")["test"]["log_loss"]
     assert found == pytest.approx(entropy, abs=0.04)
-    with pytest.raises(sn.InputError, match="3 values from 0 to 999"):
-        simple_run("series", frame.assign(y=np.r_[weekly[:-1], 999]), changes)
+    with pytest.raises(sn.InputError, match="3 values from 0 to 777"):
+        simple_run("series", frame.assign(y=np.r_[weekly[:-1], 777]), changes)
     with pytest.raises(sn.InputError, match="a class has none"):
         simple_run("series", frame, changes | {"evaluate.null": True})
 
