@@ -72,10 +72,18 @@ def read_table(source: str | Path | pd.DataFrame, options: ReadOptions = _DEFAUL
     turnover = frame.pop(bars.TURNOVER).to_numpy() if bars.TURNOVER in frame else None
     targets = tuple(name for name in rows.targets if name in frame)
     extras = tuple(n for n in frame.columns[2:] if n not in (BAR_FIELDS if is_bars else targets))
-    told = dict(account.left_out), account.columns, tuple(account.notes)
-    sources = len({origin.label for origin in rows.origins})
     return Table(
-        frame, targets[0], extras, *told, sources, turnover, targets, is_bars, rows.counts_steps
+        frame,
+        targets[0],
+        extras,
+        left_out=dict(account.left_out),
+        columns=account.columns,
+        notes=tuple(account.notes),
+        sources=len({origin.label for origin in rows.origins}),
+        turnover=turnover,
+        targets=targets,
+        is_bars=is_bars,
+        counts_steps=rows.counts_steps,
     )
 
 
@@ -132,9 +140,6 @@ def _frame(
         raise InputError(f"the columns to forecast ({listed(rows.targets)}) hold no numbers.")
     used = np.zeros(len(rows.symbols), bool)
     used[codes] = True
-    kept, places = (
-        list(itertools.compress(rows.symbols, used)),
-        (used.cumsum() - 1).astype(codes.dtype),
-    )
-    symbols = pd.Categorical.from_codes(places[codes], kept)
+    places = (used.cumsum() - 1).astype(codes.dtype)
+    symbols = pd.Categorical.from_codes(places[codes], list(itertools.compress(rows.symbols, used)))
     return pd.DataFrame({"timestamp": rows.times[order], "symbol": symbols, **values}, copy=False)

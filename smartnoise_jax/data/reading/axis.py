@@ -9,7 +9,7 @@ import pandas as pd
 from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.reading.clocks import NO_OFFSET, NO_TIME, Readings, are_dates, parse_clocks
 from smartnoise_jax.data.reading.columns import DATES_IF_FIRST, SURE_DATES, Column, Columns
-from smartnoise_jax.data.reading.counters import COUNTER_NAME, counts
+from smartnoise_jax.data.reading.counters import COUNTER_NAME, FEWEST_STEPS, counts
 from smartnoise_jax.data.reading.dates import parse_times
 from smartnoise_jax.data.reading.names import is_time_name
 from smartnoise_jax.data.reading.numbers import parse_numbers
@@ -166,6 +166,6 @@ def _counter(free: list[Column]) -> Column | None:
         is_so_named = COUNTER_NAME.fullmatch(column.key)
         if (is_so_named or (not column.place and free[1:])) and column.is_whole:
             steps = np.diff(np.sort(column.numbers) if is_so_named else column.numbers)
-            if (is_so_named or len(steps) >= 9) and counts(steps):
+            if (is_so_named or len(steps) >= FEWEST_STEPS) and counts(steps):
                 return column
     return None

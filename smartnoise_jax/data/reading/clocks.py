@@ -98,7 +98,7 @@ def _localise(clock: np.ndarray, symbol_codes: np.ndarray, zone: zoneinfo.ZoneIn
     nights = [symbol_codes[twice], clock[twice].astype("M8[D]")]
     for _, night in pd.Series(twice).groupby(nights):
         rows = night.to_numpy()
-        (turns,) = np.nonzero(np.diff(clock[rows]) <= UTC)
+        (turns,) = np.nonzero(np.diff(clock[rows]) <= np.timedelta64(0, "us"))
         repeated = rows[turns[0] + 1 :] if len(turns) == 1 else rows
         instants[repeated] = later[repeated] if len(turns) == 1 else NO_TIME
     return instants

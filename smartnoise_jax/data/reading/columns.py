@@ -86,17 +86,18 @@ class Columns(list[Column]):
     """All of one sheet's."""
 
     def __init__(self, sheet: Sheet) -> None:
-        super().__init__(
-            map(Column, sheet.names, sheet.columns, range(len(sheet.names)), strict=False)
-        )
+        named = enumerate(zip(sheet.names, sheet.columns, strict=True))
+        super().__init__(Column(name, cells, place) for place, (name, cells) in named)
+        self._alike: dict[str, list[Column]] = {}
+        for column in self:
+            self._alike.setdefault(names.same_name(column.name), []).append(column)
         self.label = sheet.origin.label
         self.found = f"the columns of {self.label} are {listed([n for n in sheet.names if n])}"
 
     def find(self, name: str) -> Column | None:
-        alike = [own for own in self if names.same_name(own.name) == names.same_name(name)]
-        return (
-            self.only([own for own in alike if own.name == name] or alike, name) if alike else None
-        )
+        if not (alike := self._alike.get(names.same_name(name))):
+            return None
+        return self.only([own for own in alike if own.name == name] or alike, name)
 
     def named(self, name: str, key: str) -> Column:
         """The column that the user named with `data.KEY`."""
@@ -126,9 +127,8 @@ def names_of(sheet: Sheet, options: ReadOptions) -> list[str]:
     first, second, *_ = [own.spelling for own in list(filled.values())[:2]] + ["", ""]
     first = "" if options.date_format == "steps" else first
     times = ["date", "time"] if second == "clock" else ["timestamp"]
-    fields = (_HEADERLESS_UNIX if first == "Unix time" else _HEADERLESS).get(
-        len(filled) - len(times)
-    )
+    layouts = _HEADERLESS_UNIX if first == "Unix time" else _HEADERLESS
+    fields = layouts.get(len(filled) - len(times))
     if fields and first:
         known = dict(zip(filled, times + fields, strict=True))
         return [known.get(place, "") for place in range(width)]

@@ -8,7 +8,7 @@ from smartnoise_jax.data.reading.columns import Column
 from smartnoise_jax.data.reading.numbers import parse_numbers
 
 COUNTER_NAME = re.compile(r"no|nr|id|idx|row(no|num|number|id)?|(time)?step|counter")
-_FEWEST_STEPS = 9  # a shorter run of equal steps may be chance, unless the heading is one of those
+FEWEST_STEPS = 9  # a shorter run of equal steps may be chance, unless the heading is one of those
 
 
 def is_counter(column: Column, times: np.ndarray, codes: np.ndarray) -> bool:
@@ -26,7 +26,7 @@ def is_counter(column: Column, times: np.ndarray, codes: np.ndarray) -> bool:
     is_repeat = (np.diff(times[rows]) == 0) & (np.diff(codes[rows]) == 0)
     rows = np.delete(rows, 1 + np.flatnonzero(is_repeat))
     in_time = np.diff(values[rows])[np.diff(codes[rows]) == 0]
-    fewest = 1 if is_so_named else _FEWEST_STEPS
+    fewest = 1 if is_so_named else FEWEST_STEPS
     return any(len(steps) >= fewest and counts(steps) for steps in (np.diff(values), in_time))
 
 

@@ -93,10 +93,9 @@ def _types(names: Sequence[str], rows: list[list[str]]) -> dict[int, pa.DataType
 
 def _encoding(head: bytes, label: str) -> str:
     found = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1)
-    match = next((own for own in found if "utf_8" in own.could_be_from_charset), found.best())
-    if match is None:
+    if (best := found.best()) is None:
         raise InputError(f"{label} is not text in a usual encoding; if it is text, {_NAME_IT}")
-    return "utf_8" if "utf_8" in match.could_be_from_charset else match.encoding
+    return "utf_8" if any("utf_8" in own.could_be_from_charset for own in found) else best.encoding
 
 
 def _separator(lines: list[str], label: str, is_series: bool) -> str:

@@ -60,10 +60,8 @@ def join(parts: list[Rows], options: ReadOptions) -> Rows:
             f"forecast with {option('target', 'NAME')}."
         )
     symbols = sorted({symbol for part in parts for symbol in part.symbols})
-    places, kind = (
-        {name: n for n, name in enumerate(symbols)},
-        np.min_scalar_type(-len(symbols) - 1),
-    )
+    places = {name: place for place, name in enumerate(symbols)}
+    kind = np.min_scalar_type(-len(symbols) - 1)
     codes = [np.array([places[name] for name in own.symbols], kind)[own.codes] for own in parts]
     values = {
         name: _end_to_end(
@@ -99,11 +97,12 @@ def in_order(
         return slice(None) if keep.all() else keep
     order = np.flatnonzero(keep)
     order = order[np.argsort(codes[order], kind="stable")]  # far quicker, and often enough
-    if ((np.diff(times[order].view(np.int64)) < 0) & (np.diff(codes[order]) == 0)).any():
+    is_same = np.diff(codes[order]) == 0  # sorting by time too leaves this as it is
+    steps = np.diff(times[order].view(np.int64))
+    if ((steps < 0) & is_same).any():
         order = order[np.lexsort((times[order].view(np.int64), codes[order]))]
-    repeats = np.flatnonzero(
-        (np.diff(times[order].view(np.int64)) == 0) & (np.diff(codes[order]) == 0)
-    )
+        steps = np.diff(times[order].view(np.int64))
+    repeats = np.flatnonzero((steps == 0) & is_same)
     earlier, later, differs = order[repeats], order[repeats + 1], np.zeros(len(repeats), bool)
     for column in rows.values.values():
         differs |= ~np.isclose(column[earlier], column[later], rtol=1e-12, atol=0, equal_nan=True)

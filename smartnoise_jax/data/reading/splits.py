@@ -22,10 +22,8 @@ def settle_splits(frame: pd.DataFrame, symbols: set[str], policy: str, account: 
     is_overnight = times[rows] - times[rows - 1] >= np.timedelta64(8, "h")
     for row in rows[is_overnight & (codes[rows] == codes[rows - 1])]:
         first, end = np.searchsorted(codes, [codes[row], codes[row] + 1]).tolist()
-        near, symbol = (
-            frame.iloc[max(row - _BEFORE, first) : min(row + _AFTER, end)],
-            frame["symbol"][row],
-        )
+        near = frame.iloc[max(row - _BEFORE, first) : min(row + _AFTER, end)]
+        symbol = frame["symbol"][row]
         if symbol in symbols and (ratio := _ratio(near.loc[: row - 1], near.loc[row:])):
             day = times[row].astype("M8[D]")
             split = f"{quoted(symbol)} opens at {ratio:.3g} times its last close on {day}"

@@ -44,14 +44,15 @@ def tidy(sheet: Sheet, options: ReadOptions, account: Account) -> Iterator[Rows]
     decimal = decimal_mark(sheet, [own.cells for own in {*free, *taken}], options.decimal)
     uses = axis.uses(readings.spelling) | dict.fromkeys(group, "symbol")
     uses |= dict.fromkeys(extras.values(), "feature")
+    is_adjusted = any(column.role == "adj_close" and column.is_filled for column in taken)
+    is_settled = bool(is_adjusted or options.adj_close) or sheet.names[:2] == _OURS
 
     for ticker, fields in panel.items():
         read, own = fields | extras, [ticker] if ticker else names
         values = _numbers(read, decimal, may_empty=not ticker)
         targets = ["close"] if is_bars else list(fields)
         part = Rows(times, own, codes, values, [sheet.origin], targets, axis.counts_steps)
-        is_adjusted = any(column.role == "adj_close" and column.is_filled for column in taken)
-        part.is_settled = bool(is_adjusted or options.adj_close) or sheet.names[:2] == _OURS
+        part.is_settled = is_settled
         wanted = np.isin(own, options.symbols)[codes] if options.symbols else np.True_
         if axis.used:
             _count_undated(part, axis, readings.clock, np.isnat(times) & wanted, account)
