@@ -12,7 +12,7 @@ from absl import flags
 
 from smartnoise_jax.cli.shared import define_set_flag, require
 from smartnoise_jax.errors import InputError
-lazy from smartnoise_jax.data.export import printable
+from smartnoise_jax.wording import printable
 lazy from smartnoise_jax.data.read import read_table
 lazy from smartnoise_jax.evaluation.audit import audit_lookahead
 lazy from smartnoise_jax.experiment.config import load_config

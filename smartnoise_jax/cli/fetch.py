@@ -7,7 +7,7 @@ from absl import flags
 
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.progress import progress_bar
-lazy from smartnoise_jax.data.export import printable
+from smartnoise_jax.wording import printable
 lazy from smartnoise_jax.data.fetch.batch import FetchReport, OnProgress
 lazy from smartnoise_jax.data.fetch.exchange import fetch_exchange
 lazy from smartnoise_jax.data.fetch.nasdaq import nasdaq_symbols

@@ -1,18 +1,13 @@
 """Writing tables so that the user's text stays text."""
 
-import re
 from pathlib import Path
 from typing import TextIO
 
 import pandas as pd
 
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+from smartnoise_jax.wording import printable
+
 _FORMULA_STARTS = ("=", "+", "-", "@")
-
-
-def printable(text: object) -> str:
-    """`text` with its control characters spelled out, so that it cannot steer a terminal."""
-    return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def write_csv(frame: pd.DataFrame, file: str | Path | TextIO) -> None:

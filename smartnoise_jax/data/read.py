@@ -10,15 +10,15 @@ import pyarrow as pa
 
 from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.reading import bars
-from smartnoise_jax.data.reading.codes import blank_codes
+from smartnoise_jax.data.reading.columns import BAR_FIELDS, same_name
 from smartnoise_jax.data.reading.files import read_sheets
-from smartnoise_jax.data.reading.names import BAR_FIELDS, same_name
+from smartnoise_jax.data.reading.numbers import blank_codes
 from smartnoise_jax.data.reading.rows import Rows, in_order, join, merge_lookalikes
-from smartnoise_jax.data.reading.sheet import Account, is_few, listed, option, quoted
-from smartnoise_jax.data.reading.splits import settle_splits
+from smartnoise_jax.data.reading.sheet import Account, is_few, option
 from smartnoise_jax.data.reading.tidy import tidy
 from smartnoise_jax.data.table import Table
 from smartnoise_jax.errors import InputError
+from smartnoise_jax.wording import listed, quoted
 
 _DEFAULTS = ReadOptions()
 
@@ -67,7 +67,7 @@ def read_table(source: str | Path | pd.DataFrame, options: ReadOptions = _DEFAUL
     order = in_order(rows, _sound(rows, options, account), options, account)
     frame = _frame(rows, order, options, account)
     if is_bars:
-        settle_splits(frame, unsettled, options.splits, account)
+        bars.settle_splits(frame, unsettled, options.splits, account)
         frame = bars.fill_gaps(frame, account) if options.fill_gaps else frame
     turnover = frame.pop(bars.TURNOVER).to_numpy() if bars.TURNOVER in frame else None
     targets = tuple(name for name in rows.targets if name in frame)

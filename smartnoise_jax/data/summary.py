@@ -6,11 +6,9 @@ import numpy as np
 import pandas as pd
 
 from smartnoise_jax.data.clock import duration, steps_within_symbols, usual_step
-from smartnoise_jax.data.export import printable
 from smartnoise_jax.data.reading.clocks import are_dates
-from smartnoise_jax.data.reading.sheet import listed
 from smartnoise_jax.data.table import Table
-from smartnoise_jax.wording import counted
+from smartnoise_jax.wording import counted, listed, printable
 
 _MAX_LINES = 40
 _LONGEST_RUN = 12

@@ -4,14 +4,14 @@ import dataclasses
 
 import pandas as pd
 
-from smartnoise_jax.data.reading.names import same_name
-from smartnoise_jax.data.reading.sheet import listed, quoted
+from smartnoise_jax.data.reading.columns import same_name
 from smartnoise_jax.data.table import Table
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.evaluation.audit import audit_lookahead
 from smartnoise_jax.evaluation.leaked_columns import screen_columns
 from smartnoise_jax.experiment.dataset import Dataset
 from smartnoise_jax.experiment.features import View, build_features, symbol_slices
+from smartnoise_jax.wording import listed, quoted
 
 _AUDITED_ROWS = 400
 

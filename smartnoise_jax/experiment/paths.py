@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from smartnoise_jax.data.reading.sheet import listed
 from smartnoise_jax.data.table import Table
 from smartnoise_jax.experiment.dataset import Dataset
 from smartnoise_jax.experiment.inputs import FoldInputs
 from smartnoise_jax.tasks.yardstick import Yardstick
+from smartnoise_jax.wording import listed
 
 STEP_ERRORS, PATHS = "step_errors", "paths"
 _DRAWN = 3  # windows, and columns

@@ -16,16 +16,10 @@ from smartnoise_jax.data.reading.clocks import to_utc
 from smartnoise_jax.data.reading.columns import Column, Columns
 from smartnoise_jax.data.reading.files import read_sheets
 from smartnoise_jax.data.reading.numbers import decimal_mark, parse_numbers
-from smartnoise_jax.data.reading.sheet import (
-    Account,
-    Sheet,
-    listed,
-    option,
-    quoted,
-)
+from smartnoise_jax.data.reading.sheet import Account, Sheet, option
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.outside.columns import Names, Roles, find_roles
-from smartnoise_jax.wording import counted
+from smartnoise_jax.wording import counted, listed, quoted
 
 
 class Cells(NamedTuple):

@@ -7,12 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smartnoise_jax.data.reading.columns import Columns
-from smartnoise_jax.data.reading.dates import spelling_of
-from smartnoise_jax.data.reading.names import is_time_name, plain
-from smartnoise_jax.data.reading.numbers import is_numeric, parse_numbers
-from smartnoise_jax.data.reading.sheet import Sheet, listed, quoted, sample
+from smartnoise_jax.data.reading.columns import SURE_DATES, Columns, is_time_name
+from smartnoise_jax.data.reading.sheet import Sheet, sample
 from smartnoise_jax.errors import InputError
+from smartnoise_jax.wording import listed, quoted
 
 # As `plain` spells them. Of two columns, the earlier name wins.
 _NAMES = {
@@ -59,8 +57,8 @@ class Roles:
 def find_roles(sheet: Sheet, names: Names) -> Roles:
     if not sheet.names:
         raise InputError(f"{sheet.origin.label} needs a header row that names its columns.")
-    keys, cells = [plain(name) for name in sheet.names], sheet.columns
-    columns, free = Columns(sheet), list(range(len(keys)))
+    columns = Columns(sheet)
+    keys, free = [own.key for own in columns], list(range(len(columns)))
 
     def named(name: str, flag: str) -> int:
         if (column := columns.find(name)) is None:
@@ -78,20 +76,18 @@ def find_roles(sheet: Sheet, names: Names) -> Roles:
         return [n for name in _NAMES[role].split() for n in free if keys[n] == name]
 
     def is_whole(place: int) -> bool:
-        if not is_numeric(cells[place]):
-            return False
-        numbers = parse_numbers(cells[place][:1000], ".")
-        return bool((numbers == numbers.round())[np.isfinite(numbers)].all())
+        numbers = columns[place].head(1000) if columns[place].is_numeric else None
+        return numbers is not None and bool((numbers[np.isfinite(numbers)] % 1 == 0).all())
 
     def is_written_time(place: int) -> bool:
-        return spelling_of(cells[place]) in ("typed", "text", "clock")
+        return columns[place].spelling in (*SURE_DATES, "clock")
 
     def is_label(place: int) -> bool:
         """Text, or whole numbers under a name for it. Some decimals among text are forecasts."""
-        if is_numeric(cells[place]):
+        if columns[place].is_numeric:
             is_so_named = _IDENTIFIER.search(sheet.names[place]) or place in known("series")
             return bool(is_so_named) and is_whole(place)
-        texts = sample(cells[place]).cast("string").to_pylist()
+        texts = sample(columns[place].cells).cast("string").to_pylist()
         return place in known("series") or 10 * sum(map(_is_decimal, texts)) < len(texts)
 
     target = named(names.target, "target")
@@ -99,7 +95,7 @@ def find_roles(sheet: Sheet, names: Names) -> Roles:
     others = {"cutoff": named(names.cutoff, "cutoff")} if names.cutoff else {}
     series = [named(name, "series") for name in names.series]
     models = take(
-        [n for n in known("model") if not is_numeric(cells[n]) or keys[n] == "modelid"][:1]
+        [n for n in known("model") if not columns[n].is_numeric or keys[n] == "modelid"][:1]
     )
     forecasts = [] if models else [named(name, "models") for name in names.models]
     if models:
@@ -113,8 +109,8 @@ def find_roles(sheet: Sheet, names: Names) -> Roles:
         n
         for n in free
         if is_time_name(sheet.names[n]) or (n in known("counter") and "cutoff" not in others)
-        if not (re.fullmatch("[A-Z]{1,3}", sheet.names[n]) and is_numeric(cells[n]))  # DT, a tree
-        if is_whole(n) or not is_numeric(cells[n])
+        if not (re.fullmatch("[A-Z]{1,3}", sheet.names[n]) and columns[n].is_numeric)  # DT, a tree
+        if is_whole(n) or not columns[n].is_numeric
     ]
     if any(is_time_name(sheet.names[n]) for n in timely) or times:
         timely = [n for n in timely if keys[n] != "step"]  # beside a time, it is the horizon

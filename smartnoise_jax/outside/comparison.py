@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 import pandas as pd
 
-from smartnoise_jax.data.export import printable
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.evaluation.verdict import Verdict
 from smartnoise_jax.evaluation.verdict.pairs import Pair
@@ -24,6 +23,7 @@ from smartnoise_jax.outside.table import arranged
 from smartnoise_jax.report.screen import Screen
 from smartnoise_jax.report.verdict_tables import differences_table, ranking_table
 from smartnoise_jax.tasks import Task
+from smartnoise_jax.wording import printable
 lazy from smartnoise_jax.report.document import write_document
 lazy from smartnoise_jax.report.forest import forest_charts, verdict_charts
 

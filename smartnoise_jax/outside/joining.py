@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from smartnoise_jax.data.reading.sheet import listed
 from smartnoise_jax.data.steps import as_steps, as_times
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.experiment.store.files import TARGETS
 from smartnoise_jax.experiment.store.saved_run import Run
 from smartnoise_jax.outside.table import Forecasts
 from smartnoise_jax.tasks.metrics import ERRORS, Truth
-from smartnoise_jax.wording import counted
+from smartnoise_jax.wording import counted, listed
 
 _OF_THE_RUN = {"cutoff": "timestamp", "time": "label_timestamp"}
 _MOST_DECIMALS = 8

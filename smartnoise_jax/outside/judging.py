@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from smartnoise_jax.data.reading.sheet import listed
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.evaluation.verdict import compare, default_pairs
 from smartnoise_jax.evaluation.verdict.pairs import Pair
@@ -22,7 +21,7 @@ from smartnoise_jax.report.labels import arm_name, looks_of
 from smartnoise_jax.report.looks import Look, coloured
 from smartnoise_jax.report.sentences import cautions
 from smartnoise_jax.tasks import Task, task_named
-from smartnoise_jax.wording import counted, listing
+from smartnoise_jax.wording import counted, listed, listing
 
 _FEW_SPANS = 10
 

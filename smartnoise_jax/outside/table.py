@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from smartnoise_jax.data.reading.sheet import listed, quoted
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.evaluation.verdict.comparison import MOST_ARMS
 from smartnoise_jax.limits import total_memory
 from smartnoise_jax.outside.cells import Cells
-from smartnoise_jax.wording import counted
+from smartnoise_jax.wording import counted, listed, quoted
 
 _WITH_SEED = re.compile(r"(?i)(.+?)[ _/.-]+seed[ _=-]?(\d+)")
 _KEYS = ("time", "cutoff", "horizon")

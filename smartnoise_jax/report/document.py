@@ -9,10 +9,10 @@ from typing import Any
 import jinja2
 
 from smartnoise_jax.data.atomic import replacing
-from smartnoise_jax.data.export import printable
 from smartnoise_jax.experiment.store.report_files import FIGURES, REPORT, TABLES, keep_report_files
 from smartnoise_jax.report.chart import Chart, house_style
 from smartnoise_jax.report.table import Table
+from smartnoise_jax.wording import printable
 
 
 def write_document(

@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import blended_transform_factory
 
-from smartnoise_jax.data.export import printable
 from smartnoise_jax.evaluation.verdict import Difference
 from smartnoise_jax.report.chart import Chart, panels
 from smartnoise_jax.report.judged import Judged, signed, sizes
 from smartnoise_jax.report.looks import Look
 from smartnoise_jax.tasks import metric_named
+from smartnoise_jax.wording import printable
 
 _MOST_ROWS, _MOST_FIRST_ROWS = 60, 12
 _LABEL_WIDTH = 30

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from smartnoise_jax.data.export import printable
 from smartnoise_jax.experiment.store.saved_run import Run
 from smartnoise_jax.report.chart import Chart, line_panels, panels
 from smartnoise_jax.report.curves import by_seed, read_curves
 from smartnoise_jax.report.labels import curve_label, loss_label, setting_label
 from smartnoise_jax.report.looks import Look, coloured
 from smartnoise_jax.report.settings import scores_by_setting
+from smartnoise_jax.wording import printable
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CURVES = 24, 8, 12
 

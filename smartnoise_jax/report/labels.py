@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from smartnoise_jax.data.export import printable
 from smartnoise_jax.experiment.arms import Network, known_arms
 from smartnoise_jax.experiment.store.saved_run import Run
 from smartnoise_jax.report.looks import Look, coloured
 from smartnoise_jax.tasks import metric_named
+from smartnoise_jax.wording import printable
 
 _LONGEST_NAME = 18
 # These three tables give a label, and what it stands for. A name that they lack is its own label.

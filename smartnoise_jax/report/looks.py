@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from smartnoise_jax.data.export import printable
 from smartnoise_jax.evaluation.verdict.pairs import NO_SKILL
+from smartnoise_jax.wording import printable
 
 GREY = "#555555"
 # From the colour-blind safe palettes of Okabe and Ito, and of Tol. Marks repeat what colours say.

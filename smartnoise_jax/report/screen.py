@@ -9,11 +9,11 @@ from rich import box
 from rich.cells import cell_len
 from rich.console import Console, JustifyMethod
 
-from smartnoise_jax.data.export import printable
 from smartnoise_jax.evaluation.verdict import words
 from smartnoise_jax.evaluation.verdict.findings import best_sentence
 from smartnoise_jax.report.judged import Answer, Judged, signed, sizes
 from smartnoise_jax.report.table import Table
+from smartnoise_jax.wording import printable
 
 _ROWS_PER_ARM = 12
 _WIDEST_PROSE = 100

@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from smartnoise_jax.data.atomic import replacing
-from smartnoise_jax.data.export import printable, write_csv
+from smartnoise_jax.data.export import write_csv
+from smartnoise_jax.wording import printable
 
 MISSING = "-"
 _ROWS_PER_ARM = 60

@@ -1,6 +1,5 @@
 """A finished run or update as text: the verdict first."""
 
-from smartnoise_jax.data.export import printable
 from smartnoise_jax.experiment.periods import day_of
 from smartnoise_jax.experiment.store.report_files import REPORT
 from smartnoise_jax.experiment.store.saved_run import Run
@@ -10,7 +9,7 @@ from smartnoise_jax.report import factors, sentences, tables, trading
 from smartnoise_jax.report.labels import metric_label
 from smartnoise_jax.report.screen import Screen
 from smartnoise_jax.report.table import by_arm_table
-from smartnoise_jax.wording import counted, listing
+from smartnoise_jax.wording import counted, listing, printable
 
 
 def print_run(run: Run) -> None:

@@ -133,3 +133,24 @@ def test_a_counter_may_repeat_a_value_or_count_in_fractions(counter):
     frame = pd.DataFrame({"date": pd.date_range("2020", periods=500), "k": counter, "load": load})
     table = read_table(frame, ReadOptions(kind="series"))
     assert (table.target, table.extras) == ("load", ())
+
+
+@pytest.mark.parametrize("start", ["1999-11-30", "2005-03-01", "2020-01-31", "2024-01-31"])
+@pytest.mark.parametrize("step", ["min", "5min", "h"])
+def test_minutes_run_together_after_a_short_year_are_no_unix_time(read, start, step):
+    times = pd.date_range(f"{start} 09:30", periods=ROWS, freq=step)
+    frame = SERIES.assign(date=times.strftime("%y%m%d%H%M"))
+    assert read(frame).frame["timestamp"].tolist() == times.tolist()
+
+
+@pytest.mark.parametrize(("rows", "step"), [(3, 1), (50, 1), (120, 1), (39, 60), (120, 3600)])
+def test_unix_time_that_begins_like_such_minutes_stays_unix_time(read, rows, step):
+    seconds = 17_04_06_00_00 + step * np.arange(rows)
+    found = read(SERIES[:rows].assign(date=seconds)).frame["timestamp"]
+    assert found.tolist() == pd.to_datetime(seconds, unit="s").tolist()
+
+
+def test_a_ticker_that_changed_hands_is_two_stocks_in_crsp(read):
+    frame = SERIES.rename(columns={"load": "PRC"}).assign(TICKER="AB")
+    frame["PERMNO"] = np.repeat([10001, 20002], ROWS // 2)
+    assert list(read(frame, "bars").frame["symbol"].cat.categories) == ["10001", "20002"]

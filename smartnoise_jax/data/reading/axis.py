@@ -8,14 +8,19 @@ import pandas as pd
 
 from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.reading.clocks import NO_OFFSET, NO_TIME, Readings, are_dates, parse_clocks
-from smartnoise_jax.data.reading.columns import DATES_IF_FIRST, SURE_DATES, Column, Columns
-from smartnoise_jax.data.reading.counters import COUNTER_NAME, FEWEST_STEPS, counts
+from smartnoise_jax.data.reading.columns import (
+    DATES_IF_FIRST,
+    SURE_DATES,
+    Column,
+    Columns,
+    is_time_name,
+)
 from smartnoise_jax.data.reading.dates import parse_times
-from smartnoise_jax.data.reading.names import is_time_name
 from smartnoise_jax.data.reading.numbers import parse_numbers
-from smartnoise_jax.data.reading.sheet import distinct, option, quoted, sample
+from smartnoise_jax.data.reading.sheet import distinct, option, sample
 from smartnoise_jax.data.steps import as_times
 from smartnoise_jax.errors import InputError
+from smartnoise_jax.wording import quoted
 
 _CALENDAR = ("year", "month", "day", "hour", "minute")
 _CLOCKS = ("time", "hour", "zeit", "uhrzeit", "время", "时间")
@@ -25,6 +30,8 @@ _LIKE_A_DATE = (
 )
 _EITHER_ORDER = r"(0?\d|1[0-2])\D(0?\d|1[0-2])\D"
 _LARGEST_STEP = 9e12  # in microseconds, it still fits int64
+_COUNTER_NAME = re.compile(r"no|nr|id|idx|row(no|num|number|id)?|(time)?step|counter")
+_FEWEST_STEPS = 9  # a shorter run of equal steps may be chance, unless the heading says so
 
 
 class Axis(NamedTuple):
@@ -146,7 +153,7 @@ def _hides_dates(column: Column) -> bool:
         like = r"\d" if is_time_name(column.name) else _LIKE_A_DATE
         fits = [bool(re.search(like, str(cell))) for cell in sample(column.cells)]
         return not column.is_identifier and 2 * sum(fits) > len(fits)
-    if column.is_identifier or COUNTER_NAME.fullmatch(column.key) or not column.is_ordered():
+    if column.is_identifier or _COUNTER_NAME.fullmatch(column.key) or not column.is_ordered():
         return False
     steps = np.unique(column.numbers)  # dates without separators jump at each month's end
     is_packed = steps[0] >= 100_000 and len(np.unique(np.diff(steps))) > 1
@@ -163,9 +170,40 @@ def _counter(free: list[Column]) -> Column | None:
             if not len(gaps) or np.mean(gaps == gaps.min()) >= 0.5 or column.is_ordered():
                 return column
     for column in free:
-        is_so_named = COUNTER_NAME.fullmatch(column.key)
+        is_so_named = _COUNTER_NAME.fullmatch(column.key)
         if (is_so_named or (not column.place and free[1:])) and column.is_whole:
             steps = np.diff(np.sort(column.numbers) if is_so_named else column.numbers)
-            if (is_so_named or len(steps) >= FEWEST_STEPS) and counts(steps):
+            if (is_so_named or len(steps) >= _FEWEST_STEPS) and _counts(steps):
                 return column
     return None
+
+
+def is_counter(column: Column, times: np.ndarray, codes: np.ndarray) -> bool:
+    """Whether it counts down the file's rows, or along each symbol's times.
+
+    Such a column is forecast perfectly, and as a feature it tells the date.
+    """
+    head = column.head()
+    head = np.unique(head[np.isfinite(head)])
+    if ((head % 1).any() and not _counts(np.diff(head))) or "rank" in column.key:
+        return False
+    values, is_so_named = parse_numbers(column.cells, "."), _COUNTER_NAME.fullmatch(column.key)
+    is_data = np.isfinite(values) & ~np.isnat(times)
+    values, times, codes = values[is_data], times[is_data].view(np.int64), codes[is_data]
+    if np.array_equal(values, times // (3600 * 10**6) % 24) and not is_so_named:
+        return False  # in one day's file, the hours never start again
+    rows = np.lexsort((times, codes))
+    is_repeat = (np.diff(times[rows]) == 0) & (np.diff(codes[rows]) == 0)
+    rows = np.delete(rows, 1 + np.flatnonzero(is_repeat))
+    in_time = np.diff(values[rows])[np.diff(codes[rows]) == 0]
+    fewest = 1 if is_so_named else _FEWEST_STEPS
+    return any(len(steps) >= fewest and _counts(steps) for steps in (np.diff(values), in_time))
+
+
+def _counts(steps: np.ndarray) -> bool:
+    """All go one way, and most are equal. Hours and ranks turn back, and a meter's steps vary."""
+    steps = steps * np.sign(steps.sum())
+    forward = steps[steps > 0]
+    if not len(forward) or steps.min() < 0 or len(forward) < 0.99 * len(steps):
+        return False
+    return bool(np.mean(np.isclose(forward, forward.min(), rtol=1e-6, atol=0)) > 2 / 3)

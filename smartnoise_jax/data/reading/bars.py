@@ -1,4 +1,4 @@
-"""The rules for price bars: which are impossible, how they are adjusted, how gaps are filled."""
+"""The rules for price bars: which are impossible, and how splits and gaps are mended."""
 
 from collections.abc import Iterator
 
@@ -6,17 +6,21 @@ import numpy as np
 import pandas as pd
 
 from smartnoise_jax.data.clock import steps_within_symbols, usual_step
-from smartnoise_jax.data.reading.names import PRICES
+from smartnoise_jax.data.reading.columns import PRICES
 from smartnoise_jax.data.reading.rows import Rows
 from smartnoise_jax.data.reading.sheet import Account, option
 from smartnoise_jax.errors import InputError
-from smartnoise_jax.wording import counted
+from smartnoise_jax.wording import counted, quoted
 
 type Values = dict[str, np.ndarray]
+_ORDERED = ("low", "high"), ("low", "open"), ("low", "close"), ("open", "high"), ("close", "high")
 _ROUNDING = 1 + 1e-6  # single precision
 _A_LITTLE = 1.03  # a source may take its open and close from another feed than its range
 _MAX_FILLED_ROWS = 100_000_000
 TURNOVER = " turnover"  # no heading starts with a space
+_SPLITS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100.0])
+_RATIOS = np.r_[1 / _SPLITS, _SPLITS]
+_BEFORE, _AFTER = 10, 5  # bars
 
 
 def sound_bars(rows: Rows, keep: np.ndarray, account: Account) -> np.ndarray:
@@ -36,7 +40,8 @@ def sound_bars(rows: Rows, keep: np.ndarray, account: Account) -> np.ndarray:
     for reason, applies in missing.items():
         account.drop(reason, (applies & keep).sum())
         keep = keep & ~applies
-    for reason, names, applies in _impossible(values, account):
+    _widen(values, account)
+    for reason, names, applies in _impossible(values):
         if (applies := applies & keep).any():
             row = int(applies.argmax())
             cells = ", ".join(f"{name} {values[name][row]:.10g}" for name in names)
@@ -49,25 +54,26 @@ def sound_bars(rows: Rows, keep: np.ndarray, account: Account) -> np.ndarray:
     return keep
 
 
-def _impossible(values: Values, account: Account) -> Iterator[tuple[str, list[str], np.ndarray]]:
-    """Widens the high and low of bars whose open or close is a little outside."""
-    for name in (name for name in ("close", *PRICES[:3], "adj_close") if name in values):
-        yield "non-positive price", [name], values[name] <= 0
-    pairs = ("low", "high"), ("low", "open"), ("low", "close"), ("open", "high"), ("close", "high")
+def _widen(values: Values, account: Account) -> None:
+    """Moves the high or low of a bar whose open or close is a little outside."""
     widened: set[int] = set()
-    for lower, upper in (pair for pair in pairs if set(pair) <= set(values)):
+    for lower, upper in (pair for pair in _ORDERED[1:] if set(pair) <= set(values)):
         low, high = values[lower], values[upper]
         at = np.flatnonzero(low > high)
-        at = at[low[at] > high[at] * _ROUNDING]
-        near = at[(low[at] < high[at] * _A_LITTLE) & ((lower, upper) != pairs[0])]
-        (low if lower == "low" else high)[near] = (high if lower == "low" else low)[near]
-        widened.update(near.tolist())
-        if len(near) < len(at):
-            yield "price outside the high-low range", [lower, upper], low > high * _ROUNDING
-    if widened:
-        account.note(
-            f"The range of {counted(len(widened), 'bar')} was widened to hold open and close."
-        )
+        at = at[(low[at] > high[at] * _ROUNDING) & (low[at] < high[at] * _A_LITTLE)]
+        (low if lower == "low" else high)[at] = (high if lower == "low" else low)[at]
+        widened.update(at.tolist())
+    if count := len(widened):
+        account.note(f"The range of {counted(count, 'bar')} was widened to hold open and close.")
+
+
+def _impossible(values: Values) -> Iterator[tuple[str, list[str], np.ndarray]]:
+    for name in (name for name in ("close", *PRICES[:3], "adj_close") if name in values):
+        yield "non-positive price", [name], values[name] <= 0
+    for low, high in (pair for pair in _ORDERED if set(pair) <= set(values)):
+        if (values[low] > values[high]).any():
+            is_outside = values[low] > values[high] * _ROUNDING
+            yield "price outside the high-low range", [low, high], is_outside
     if "volume" in values:
         yield "negative volume", ["volume"], values["volume"] < 0
 
@@ -112,3 +118,41 @@ def fill_gaps(frame: pd.DataFrame, account: Account) -> pd.DataFrame:
         filled[name] = filled[name].mask(added, flat)
     account.note(f"{added.sum():,} missing bars were filled with the previous close.")
     return filled
+
+
+def settle_splits(frame: pd.DataFrame, symbols: set[str], policy: str, account: Account) -> None:
+    """Refuses or adjusts the splits of these symbols, as `data.splits` says."""
+    if policy == "keep" or not symbols or not set(PRICES) <= set(frame):
+        return
+    codes, times = frame["symbol"].cat.codes.to_numpy(), frame["timestamp"].to_numpy()
+    jump = frame["open"].to_numpy()[1:] / frame["close"].to_numpy()[:-1]
+    rows = 1 + np.flatnonzero((jump < 0.55) | (jump > 1.8))
+    is_overnight = times[rows] - times[rows - 1] >= np.timedelta64(8, "h")
+    for row in rows[is_overnight & (codes[rows] == codes[rows - 1])]:
+        first, end = np.searchsorted(codes, [codes[row], codes[row] + 1]).tolist()
+        near = frame.iloc[max(row - _BEFORE, first) : min(row + _AFTER, end)]
+        symbol = frame["symbol"][row]
+        if symbol in symbols and (ratio := _split_ratio(near.loc[: row - 1], near.loc[row:])):
+            day = times[row].astype("M8[D]")
+            split = f"{quoted(symbol)} opens at {ratio:.3g} times its last close on {day}"
+            if policy == "refuse":
+                raise InputError(
+                    f"{split}, as after a split, and has no adjusted close. If it was one, use "
+                    f"{option('splits', 'adjust')}; if the move was real, use keep."
+                )
+            frame.loc[first : row - 1, list(PRICES)] *= ratio
+            frame.loc[first : row - 1, frame.columns.intersection(["volume"])] /= ratio
+            account.note(f"{split}; its earlier bars were adjusted for that split.")
+
+
+def _split_ratio(before: pd.DataFrame, after: pd.DataFrame) -> float:
+    """Of a lasting jump near a usual ratio, on a bar of ordinary range and trade. Else 0."""
+    last, bar = before["close"].iloc[-1], after.iloc[0]
+    ratio = _RATIOS[np.abs(np.log(bar["open"] / last / _RATIOS)).argmin()]
+    usual = np.log(before["high"] / before["low"]).median()
+    levels = bar["open"], after["close"].median(), before["close"].median() * ratio
+    errors = np.abs(np.log(levels) - np.log(last * ratio))
+    is_ordinary = 0 < np.log(bar["high"] / bar["low"]) < 2.5 * usual < 0.2
+    # News brings a rush of trade, and a split does not.
+    is_rush = "volume" in bar and bar["volume"] * ratio > 4 * before["volume"].max() > 0
+    return ratio if is_ordinary and not is_rush and (errors < [0.04, 0.2, 0.3]).all() else 0.0

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from smartnoise_jax.data.reading.sheet import quoted
 from smartnoise_jax.errors import InputError
+from smartnoise_jax.wording import quoted
 
 NO_TIME, NO_OFFSET = np.datetime64("NaT", "us"), np.timedelta64("NaT", "us")
 UTC = np.timedelta64(0, "us")

@@ -1,4 +1,4 @@
-"""A sheet's columns under their names, and what each one's cells look like."""
+"""A sheet's columns: the names that we know, and what each one's cells look like."""
 
 import functools
 import re
@@ -7,11 +7,44 @@ import unicodedata
 import numpy as np
 
 from smartnoise_jax.data.options import ReadOptions
-from smartnoise_jax.data.reading import names, numbers
+from smartnoise_jax.data.reading import numbers
 from smartnoise_jax.data.reading.dates import spelling_of
-from smartnoise_jax.data.reading.sheet import Cells, Sheet, distinct, listed, option, quoted
+from smartnoise_jax.data.reading.sheet import Cells, Sheet, distinct, option
 from smartnoise_jax.errors import InputError
+from smartnoise_jax.wording import listed, quoted
 
+PRICES = ("open", "high", "low", "close")
+BAR_FIELDS = (*PRICES, "adj_close", "volume")
+_IDENTIFIER = re.compile(r"(?i)(id|code|station|site|store|item|sku|permno)$")
+# As a word of its own: `covid` and `sic_code` may change once, and are no key.
+KEY = re.compile(r"(?i:(^|[_ .])(id|station|site|store|item|sku|location|city)|^code)$|[a-z]I[dD]$")
+
+# Lower case, without accents, spaces and punctuation. Of two columns, the earlier name wins.
+_NAMES = {
+    "timestamp": "timestamp datetime date opentime time unix unixtimestamp unixtime epoch gmttime "
+    "localtime tradedate tradingday observationdate day dt ds ts t period month year datum zeit "
+    "uhrzeit fecha data дата время 日期 时间 日付 날짜",
+    # CRSP's tickers change hands, and its PERMNO does not.
+    "symbol": "symbol permno ticker tic sym tscode instrument pair stock asset name тикер 代码 "
+    "股票代码 uniqueid seriesid ric isin",
+    "open": "open openprice openingprice opening priceopen pxopen o eroffnung eroffnungskurs "
+    "erster ouverture ouv apertura abertura otwarcie откр открытие 开盘 开盘价 始値 시가 "
+    "openprc midopen openmid bidopen openbid",
+    "high": "high highprice pricehigh pxhigh highest h hoch hochstkurs plushaut maximo maxima "
+    "massimo najwyzszy max макс максимум 最高 最高价 高値 고가 askhi "
+    "midhigh highmid bidhigh highbid",
+    "low": "low lowprice pricelow pxlow lowest l tief tiefstkurs plusbas minimo minima najnizszy "
+    "min мин минимум 最低 最低价 安値 저가 bidlo "
+    "midlow lowmid bidlow lowbid",
+    "close": "close closeprice closingprice closing closelast priceclose pxlast c last lastprice "
+    "settle settlement price schluss schlusskurs zuletzt kurs cloture dernier cierre ultimo "
+    "fechamento chiusura zamkniecie закрытие цена 收盘 收盘价 終値 종가 prc midclose closemid "
+    "bidclose closebid mid bid",
+    "adj_close": "adjclose adjustedclose closeadj adjcloseprice closeadjusted adjusted cfacpr",
+    "volume": "volume vol basevolume volumefrom totalvolume tradedvolume sharestraded pxvolume v "
+    "volumen stucke volumi wolumen объем 成交量 出来高 거래량 realvolume tickvol tickvolume "
+    "noofshares totaltradedquantity tottrdqty tradedquantity quantity qty",
+}
 SURE_DATES = ("typed", "text")
 DATES_IF_FIRST = ("%Y%m%d", "Unix time")
 _OHLCV = ["open", "high", "low", "close", "volume"]
@@ -23,13 +56,49 @@ _HEADERLESS_UNIX = _HEADERLESS | {
 }
 
 
+@functools.lru_cache(maxsize=4096)
+def plain(name: str) -> str:
+    """`Close/Last`, `<CLOSE>`, `4. close` and `Close (USD)` without their decoration."""
+    bare = re.sub(r"^\d+[a-z]?\. |(?<=.)[(\[].*[)\]]", "", name.strip().casefold())
+    # A percentage is never the price or the volume itself.
+    letters = "".join(c for c in unicodedata.normalize("NFKD", bare) if c.isalnum())
+    return f"{letters}%" if "%" in name else letters
+
+
+_KNOWN = {
+    plain(name): (role, rank)
+    for role, names in _NAMES.items()
+    for rank, name in enumerate(names.split())
+}
+
+
+def role_of(name: str) -> str:
+    """What a column of this name holds, or "" if we do not know."""
+    return _KNOWN.get(plain(name), ("", 0))[0]
+
+
+def is_time_name(name: str) -> bool:
+    """Whether a heading names the time, or is built like `date_local` or `end_time`."""
+    return role_of(name) == "timestamp" or bool(re.search(r"^date|(time|date|stamp)$", plain(name)))
+
+
+def rank_of(name: str) -> int:
+    """Lower for the surer of a role's names."""
+    return _KNOWN.get(plain(name), ("", len(_KNOWN)))[1]
+
+
+def same_name(name: str) -> str:
+    """Equal for two spellings of a heading that the user would call the same."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
 class Column:
     def __init__(self, name: str, cells: Cells, place: int) -> None:
         self.name, self.cells, self.place = name, cells, place
-        self.key, self.role = names.plain(name), names.role_of(name)
+        self.key, self.role = plain(name), role_of(name)
         self.is_filled = cells.null_count < len(cells)
         self.is_unnamed = bool(re.fullmatch(r"|index|unnamed\d+|indexlevel\d", self.key))
-        self.is_identifier = bool(names.IDENTIFIER.search(name))
+        self.is_identifier = bool(_IDENTIFIER.search(name))
         self.is_ticker = bool(place and re.fullmatch("[A-Z]{1,3}", name))  # such as T and DAY
 
     @functools.cached_property
@@ -90,12 +159,12 @@ class Columns(list[Column]):
         super().__init__(Column(name, cells, place) for place, (name, cells) in named)
         self._alike: dict[str, list[Column]] = {}
         for column in self:
-            self._alike.setdefault(names.same_name(column.name), []).append(column)
+            self._alike.setdefault(same_name(column.name), []).append(column)
         self.label = sheet.origin.label
         self.found = f"the columns of {self.label} are {listed([n for n in sheet.names if n])}"
 
     def find(self, name: str) -> Column | None:
-        if not (alike := self._alike.get(names.same_name(name))):
+        if not (alike := self._alike.get(same_name(name))):
             return None
         return self.only([own for own in alike if own.name == name] or alike, name)
 

@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.reading.clocks import NO_OFFSET, NO_TIME, UTC, Readings, parse_clocks
 from smartnoise_jax.data.reading.numbers import parse_numbers
-from smartnoise_jax.data.reading.sheet import Cells, distinct, option, quoted, sample
+from smartnoise_jax.data.reading.sheet import Cells, distinct, option, sample
 from smartnoise_jax.errors import InputError
+from smartnoise_jax.wording import quoted
 
 # Of a day as `_normal` spells it: with hyphens, and "m3" for March.
 _SURE = "%Y-%m-%d %Y%m%d %Y-%m %m-%Y %Y-m%m m%m-%Y %Y-m%m-%d"
@@ -25,6 +26,7 @@ _FORMATS = {
     "ymd": f"{_SURE} %y-%m-%d %y%m%d",
 }
 _FIELDS = {"Y": r"[12]\d{3}", "m": "(0?[1-9]|1[0-2])", "d": r"(0?[1-9]|[12]\d|3[01])"}
+_FIELDS |= {"H": r"([01]\d|2[0-4])", "M": r"[0-5]\d"}
 _MONTH_NAMES = (
     "jan janv ene gen january|feb fev fevr february|mar mrz mars march|apr avr abr april|"
     "may mai mag|jun juin giu june|jul juil lug july|aug aout ago august|sep sept set september|"
@@ -41,6 +43,7 @@ _NUMBER_RANGES = {
     "%Y%m%d": (1600_01_01, 2200_12_31),
     "digits": (1_01_00, 31_12_2200),
     "%Y%m%d%H": (1900_01_01_00, 2100_01_01_00),
+    "%y%m%d%H%M": (1_01_01_00_00, 99_12_31_23_59),
     "%Y%m%d%H%M": (1980_01_01_00_00, 2100_01_01_00_00),
     "%Y%m%d%H%M%S": (1900_01_01_00_00_00, 2100_01_01_00_00_00),
     "spreadsheet day": (10_000, 80_000),
@@ -74,7 +77,10 @@ def spelling_of(cells: Cells) -> str:
     def share(name: str) -> float:
         if name == "digits":
             return max(np.mean([np.array(_formats(text)) != "" for text in texts], axis=0))
-        return np.mean([name[0] != "%" or _fits(f"{number:.0f}", name) for number in numbers])
+        if name == "%y%m%d%H%M" and (len(set(texts)) < 10 or len({n[:-2] for n in texts}) < 2):
+            return 0  # so little of Unix time may fit by chance
+        width = len(str(_NUMBER_RANGES[name][1]))
+        return np.mean([name[0] != "%" or _fits(f"{own:0{width}.0f}", name) for own in numbers])
 
     fitting = [name for name, (low, high) in _NUMBER_RANGES.items() if low <= median <= high]
     return max((name for name in fitting if share(name) > 0.5), key=share, default="")
@@ -119,7 +125,8 @@ def _from_numbers(numbers: np.ndarray, spelling: str) -> Readings:
     if spelling[0] == "%":
         is_known = (numbers == numbers.round()) & (numbers >= low / 2) & (numbers <= high)
         digits = pa.array(np.where(is_known, numbers, 0).astype(np.int64), mask=~is_known)
-        return _formatted(pa.chunked_array([digits]), spelling)
+        text = pc.utf8_lpad(digits.cast(pa.string()), len(str(high)), "0")
+        return _formatted(pa.chunked_array([text]), spelling)
     if spelling == "Unix time":
         # Row by row, since Binance changed its unit within a series. Between 1e10 and 1e11 can
         # only be milliseconds near 1970, and then so are the smaller numbers.

@@ -14,9 +14,10 @@ from pyarrow.csv import ReadOptions as ArrowOptions
 
 from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.reading import header as headers
-from smartnoise_jax.data.reading.names import BAR_FIELDS, role_of
-from smartnoise_jax.data.reading.sheet import NOT_DATA, Account, Origin, Sheet, option, quoted
+from smartnoise_jax.data.reading.columns import BAR_FIELDS, role_of
+from smartnoise_jax.data.reading.sheet import NOT_DATA, Account, Origin, Sheet, option
 from smartnoise_jax.errors import InputError
+from smartnoise_jax.wording import quoted
 
 # Numbers give a detector little to go on: with more choices it takes UTF-8 for other things.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]

@@ -16,13 +16,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
-from smartnoise_jax.data.export import printable
 from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.reading.delimited import read_delimited
 from smartnoise_jax.data.reading.header import HEAD_ROWS, NoTableError, find_header
-from smartnoise_jax.data.reading.sheet import Account, Cells, Origin, Sheet, listed, option, quoted
+from smartnoise_jax.data.reading.sheet import Account, Cells, Origin, Sheet, option
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.limits import total_memory
+from smartnoise_jax.wording import listed, printable, quoted
 
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from smartnoise_jax.data.reading.columns import PRICES, role_of
 from smartnoise_jax.data.reading.dates import is_written_date
-from smartnoise_jax.data.reading.names import PRICES, role_of
 from smartnoise_jax.errors import InputError
 
 HEAD_ROWS = 100

@@ -1,4 +1,4 @@
-"""Numbers as people write them: `1.156,73`, `$1,227.49`, `6.04M`, `n/a`."""
+"""Numbers as people write them: `1.156,73`, `$1,227.49`, `6.04M`, `n/a`, or -999 for none."""
 
 import contextlib
 
@@ -6,8 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from smartnoise_jax.data.reading.sheet import Cells, Sheet, is_text, option, quoted, sample
+from smartnoise_jax.data.options import ReadOptions
+from smartnoise_jax.data.reading.sheet import Account, Cells, Sheet, is_text, option, sample
 from smartnoise_jax.errors import InputError
+from smartnoise_jax.wording import listed, quoted
 
 _MISSING_SPELLINGS = (
     "|-|--|\u2013|\u2014|.|?|na|n/a|n.a.|nan|<na>|null|none|nil|nd|\\n|#n/a|#n/a n/a|#na|#nv"
@@ -25,6 +27,8 @@ _WRITTEN = {
     for mark, other in _OTHER_MARK.items()
 }
 _WITH_UNIT = r"^[-+]?[\d.,' ]*\d(?:[\pL°%‰/·^ .]|[ms^][23])+$|^\pL+\.? ?\d+[.,]\d+$"
+_NINES = [10.0**digits - end for digits in range(3, 9) for end in (1, 0.1, 0.01)]
+_CODES = np.round([-99, -99.9, -99.99, -200, -32768, *_NINES, *np.negative(_NINES)], 2)
 
 
 def decimal_mark(sheet: Sheet, columns: list[Cells], stated: str) -> str:
@@ -116,3 +120,33 @@ def _matches(text: pa.Array, pattern: str) -> np.ndarray:
 
 def _floats(cells: pa.Array) -> np.ndarray:
     return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def blank_codes(name: str, values: np.ndarray, options: ReadOptions, account: Account) -> None:
+    stated = options.missing if isinstance(options.missing, tuple | list) else (options.missing,)
+    try:
+        codes = [float(code) for code in stated if code != "none"]
+    except ValueError:
+        raise InputError('data.missing must be a list of numbers, or "none".') from None
+    if codes := codes if stated else _codes_in(values):
+        is_code = np.isin(values.astype(np.float32), np.float32(codes))
+        if is_code.any():
+            shown = listed([f"{code:.10g}" for code in np.unique(values[is_code].round(3))])
+            values[is_code] = np.nan
+            hint = "" if stated else f"; {option('missing', 'none')} keeps them"
+            account.note(
+                f"{quoted(name)} has {is_code.sum():,} of {shown}, taken as missing{hint}."
+            )
+
+
+def _codes_in(values: np.ndarray) -> list[float]:
+    """The usual codes that lie far from all else, or below 0 where nothing else does."""
+    usual = _CODES.astype(np.float32)
+    with np.errstate(over="ignore"):
+        if not np.isin(np.float32([np.fmin.reduce(values), np.fmax.reduce(values)]), usual).any():
+            return []
+        rest = values[~np.isin(values.astype(np.float32), usual) & np.isfinite(values)]
+    if not len(rest) or (low := rest.min()) == (high := rest.max()):
+        return []
+    is_far = (low - (high - low) > _CODES) | (high + 2 * (high - low) < _CODES)
+    return _CODES[is_far | ((_CODES < 0) & (low >= 0))].tolist()

@@ -9,10 +9,11 @@ import pandas as pd
 
 from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.reading.clocks import are_dates
-from smartnoise_jax.data.reading.names import same_name
-from smartnoise_jax.data.reading.sheet import Account, Origin, is_few, listed, option, quoted
+from smartnoise_jax.data.reading.columns import same_name
+from smartnoise_jax.data.reading.sheet import Account, Origin, is_few, option
 from smartnoise_jax.data.steps import as_steps
 from smartnoise_jax.errors import InputError
+from smartnoise_jax.wording import listed, quoted
 
 
 @dataclasses.dataclass

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from smartnoise_jax.data.export import printable
-
 type Cells = pa.ChunkedArray
 NOT_DATA = "not data (notes, units, totals)"
 _SAMPLE_ROWS = 200
@@ -92,17 +90,6 @@ def is_text(cells: Cells | pa.Array) -> bool:
 def option(key: str, value: object) -> str:
     """The flag that sets a reading option, ready to paste into a shell."""
     return f"--set=data.{key}={shlex.quote(str(value))}"
-
-
-def quoted(text: object, limit: int = 60) -> str:
-    """The user's text, short and safe to show in a message."""
-    shown = printable(text)
-    return f"'{shown[:limit]}...'" if len(shown) > limit else f"'{shown}'"
-
-
-def listed(names: list[str], limit: int = 25) -> str:
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(printable(name)[:60] for name in names[:limit]) + more
 
 
 def is_few(count: Any, total: int) -> bool:

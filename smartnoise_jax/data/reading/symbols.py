@@ -5,8 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from smartnoise_jax.data.reading.columns import Column, Columns
-from smartnoise_jax.data.reading.names import KEY, rank_of
+from smartnoise_jax.data.reading.columns import KEY, Column, Columns, rank_of
 from smartnoise_jax.data.reading.sheet import is_text, sample
 
 

@@ -10,16 +10,21 @@ import pyarrow.compute as pc
 
 from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.reading import symbols
-from smartnoise_jax.data.reading.axis import Axis, find_axis, read_axis, repeats_the_time, row_order
+from smartnoise_jax.data.reading.axis import (
+    Axis,
+    find_axis,
+    is_counter,
+    read_axis,
+    repeats_the_time,
+    row_order,
+)
 from smartnoise_jax.data.reading.clocks import NO_TIME, Readings, to_utc
-from smartnoise_jax.data.reading.columns import Column, Columns, names_of
-from smartnoise_jax.data.reading.counters import is_counter
-from smartnoise_jax.data.reading.fields import find_bars
-from smartnoise_jax.data.reading.names import PRICES
+from smartnoise_jax.data.reading.columns import PRICES, Column, Columns, names_of
+from smartnoise_jax.data.reading.fields import Fields, Offer, find_bars, find_extras, find_targets
 from smartnoise_jax.data.reading.numbers import decimal_mark, parse_numbers
 from smartnoise_jax.data.reading.rows import Rows
-from smartnoise_jax.data.reading.sheet import NOT_DATA, Account, Sheet, option, quoted
-from smartnoise_jax.data.reading.targets import Fields, Offer, find_extras, find_targets
+from smartnoise_jax.data.reading.sheet import NOT_DATA, Account, Sheet, option
+from smartnoise_jax.wording import quoted
 
 _OURS = ["timestamp", "symbol"]
 

@@ -22,7 +22,9 @@ def layer(kernel: Array, bias: Array, steps: Steps, is_bfloat16: bool) -> Steps:
     steps = twin.padded(steps, 1, ROWS, LANES)
     on_inputs, on_hidden = jnp.split(kernel.reshape(-1, 4, hidden), [inputs])
     if inputs % LANES or hidden % LANES:
-        kernel = jnp.concatenate([twin.padded(own, LANES, 1, LANES) for own in (on_inputs, on_hidden)])
+        kernel = jnp.concatenate(
+            [twin.padded(own, LANES, 1, LANES) for own in (on_inputs, on_hidden)]
+        )
     bias = twin.padded(bias.reshape(4, hidden), 1, LANES)
     block = max(rows for rows in range(ROWS, _MOST_ROWS + 1, ROWS) if steps.shape[1] % rows == 0)
     facts = Layer(inputs, hidden, block, 2 if is_bfloat16 else 1, 2 if kernel.size > _CACHED else 1)
