@@ -1,4 +1,4 @@
-"""Protected noise in a Flax NNX loop."""
+"""Carried noise in a Flax NNX loop."""
 
 import jax
 import numpy as np
@@ -13,7 +13,7 @@ x = rng.normal(size=(3000, 10, 4)).astype(np.float32)
 y = x[:, -1, 0] * x[:, -3, 1] + rng.normal(size=3000).astype(np.float32)
 x_train, y_train, x_test, y_test = x[:1000], y[:1000], x[1000:], y[1000:]
 
-noise = sn.fit_redraw(x_train, sd=5.0, protect=sn.find_signal(x_train, y_train))
+carried = sn.fit_carried(x_train, y_train, sd=2.0)
 
 
 def loss(model, x, y):
@@ -25,14 +25,14 @@ def step(model, optimizer, x, y):
     optimizer.update(model, nnx.grad(loss)(model, x, y))
 
 
-def test_loss(add_noise):
+def test_loss(augment):
     rngs = nnx.Rngs(0)
     model = nnx.Sequential(nnx.Linear(40, 32, rngs=rngs), nnx.gelu, nnx.Linear(32, 1, rngs=rngs))
     optimizer = nnx.Optimizer(model, optax.adam(0.01), wrt=nnx.Param)
     for epoch in range(200):
-        step(model, optimizer, add_noise(jax.random.key(epoch), x_train, epoch), y_train)
+        step(model, optimizer, *augment(jax.random.key(epoch), x_train, y_train))
     return loss(model, x_test, y_test)
 
 
-plain, noisy = test_loss(lambda key, x, epoch: x), test_loss(noise)
+plain, noisy = test_loss(lambda key, x, y: (x, y)), test_loss(carried)
 print(f"test squared error: {plain:.3f} without noise, {noisy:.3f} with it; 1 is the best possible")

@@ -48,7 +48,8 @@ def test_estimates_match_scikit_learn():
 def test_a_real_gain_is_better_in_loss_and_accuracy_and_survives_json():
     verdict = compare({"no_skill": COIN, "lstm": model(2), "lstm_paper": model(3)}, ROSE, DATES)
     assert {d.outcome for d in verdict.differences if d.against == "no_skill"} == {"better"}
-    assert verdict.headline == "lstm and lstm_paper beat no_skill; lstm_paper does not beat lstm."
+    headline = "lstm and lstm_paper beat no_skill; lstm_paper does not detectably beat lstm."
+    assert verdict.headline == headline
     assert verdict.sentences[0].startswith("lstm is better than no_skill: log loss -0.1")
     assert "single seed's model" in str(verdict)
     assert verdict.comparisons == 12

@@ -33,8 +33,8 @@ def headline(
         elif rivals and yardstick == NO_SKILL:
             clauses.append(f"Nothing beats {name(yardstick)}")
         elif rivals:
-            verb = "does" if len(rivals) == 1 else "do"
-            clauses.append(f"{listed([d.arm for d in rivals])} {verb} not beat {name(yardstick)}")
+            verb = f"{'does' if len(rivals) == 1 else 'do'} not detectably beat"
+            clauses.append(f"{listed([d.arm for d in rivals])} {verb} {name(yardstick)}")
     if clauses:
         asked = [d for d in judged if d.primary and d.against not in yardsticks(arms)]
         clauses += [beats(d.ranked[:1], d.ranked[1:]) for d in asked if d.is_called]
