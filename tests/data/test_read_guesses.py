@@ -154,3 +154,26 @@ def test_a_ticker_that_changed_hands_is_two_stocks_in_crsp(read):
     frame = SERIES.rename(columns={"load": "PRC"}).assign(TICKER="AB")
     frame["PERMNO"] = np.repeat([10001, 20002], ROWS // 2)
     assert list(read(frame, "bars").frame["symbol"].cat.categories) == ["10001", "20002"]
+
+
+@pytest.mark.parametrize("first", [733_590, 45_200, 1, 1_704_067_200], ids=str)
+@pytest.mark.parametrize("symbols", [["A"], ["A", "B"]], ids=["alone", "panel"])
+def test_a_day_number_under_time_is_no_time_of_day(read, first, symbols):
+    days = pd.date_range("2024-01-01", periods=20)
+    numbers = first + (86_400 if first > 1e9 else 1) * np.arange(20)
+    one = pd.DataFrame({"Date": days.strftime("%Y%m%d"), "time": numbers})
+    one["close"] = SERIES["load"]
+    frame = pd.concat([one.assign(symbol=name) for name in symbols]).sort_values("time")
+    assert read(frame, "bars").frame["timestamp"].tolist() == days.tolist() * len(symbols)
+
+
+def test_digits_that_no_clock_shows_are_no_time_of_day(read):
+    days = pd.date_range("2024-01-01", periods=ROWS)
+    frame = SERIES.assign(date=days, time=RANDOM.integers(3000, 9000, ROWS))
+    assert read(frame, target="load").frame["timestamp"].tolist() == days.tolist()
+
+
+def test_every_sheet_of_the_wavelet_papers_workbook_has_daily_bars(shared):
+    frame = read_table(shared / "data/bao2017_raw_data.xlsx").frame
+    assert (frame["timestamp"] == frame["timestamp"].dt.normalize()).all()
+    assert frame.groupby("symbol")["timestamp"].max().tolist() == [pd.Timestamp("2016-09-30")] * 12

@@ -143,7 +143,10 @@ def _is_clock(column: Column, date: Column) -> bool:
     if column.is_numeric and not column.is_whole:  # 10.49 may be a duration
         fits = all(re.fullmatch(r"\d\d?\.[0-5]\d", str(cell)) for cell in sample(column.cells))
         return fits and len(distinct(date.cells)[0]) < 0.6 * len(date.cells)
-    since = parse_clocks(tuple(distinct(column.cells[:100])[0]))[0]
+    texts, days = (distinct(own.cells[:1000])[0] for own in (column, date))
+    if column.is_numeric and len(texts) == len(days) > 2 and column.is_ordered(0.95):
+        return False  # it numbers the days, though 45230 could be 04:52:30
+    since = parse_clocks(tuple(texts))[0]
     return column.spelling == "clock" or bool(np.isnat(since).mean() <= 0.5 and column.is_filled)
 
 
