@@ -1,1 +1,1 @@
-"""Pure functions on arrays: copula, noise, windows, splits and the seed mapper."""
+"""Arrays and where they run: transforms, windows, splits, seeds, devices and hosts."""

@@ -1,1 +1,1 @@
-"""Metrics, baselines, the verdict, the backtest and the look-ahead audit."""
+"""The verdict, the backtest, factor scores and the look-ahead audits."""

@@ -8,7 +8,7 @@ from smartnoise_jax.data.reading.columns import same_name
 from smartnoise_jax.data.table import Table
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.evaluation.audit import audit_lookahead
-from smartnoise_jax.evaluation.leaked_columns import screen_columns
+from smartnoise_jax.evaluation.audit.columns import screen_columns
 from smartnoise_jax.experiment.dataset import Dataset
 from smartnoise_jax.experiment.features import View, build_features, symbol_slices
 from smartnoise_jax.wording import listed, quoted

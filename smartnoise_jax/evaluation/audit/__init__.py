@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from smartnoise_jax.errors import InputError
-from smartnoise_jax.evaluation.audit_probe import Probe
-from smartnoise_jax.evaluation.leak_worth import LeakWorth, measure_leak_worth
+from smartnoise_jax.evaluation.audit.probe import Probe
+from smartnoise_jax.evaluation.audit.worth import LeakWorth, measure_leak_worth
 
 _SPREAD_CUTS = 8
 _GAP_CUTS = 4
