@@ -10,7 +10,7 @@ import msgspec
 import pandas as pd
 
 from smartnoise_jax.core import hosts
-from smartnoise_jax.core.devices import use_all_cores
+from smartnoise_jax.core.devices import try_all_cores
 from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.experiment.agreement import agree_on_set_up
@@ -67,8 +67,7 @@ def run(
     ...     print(run.results["verdict"]["headline"])
     Nothing beats no_skill.
     """
-    with contextlib.suppress(RuntimeError):  # JAX has started, and keeps the devices it has
-        use_all_cores()
+    try_all_cores()
     with hosts.together(), contextlib.ExitStack() as held:
         config = config if isinstance(config, Config) else load_config(config)
         config = updated(config, settings or {})
@@ -188,8 +187,7 @@ def update(
     ...     len(sn.update(run, bars).forecasts())
     30
     """
-    with contextlib.suppress(RuntimeError):  # JAX has started, and keeps the devices it has
-        use_all_cores()
+    try_all_cores()
     run = run if isinstance(run, Run) else load_run(run)
     options = _read_options(run, settings or {}, "updating")
     known = {**known_arms(run.config.models), **(arms or {})}

@@ -12,6 +12,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import NoReturn
 
@@ -23,19 +24,23 @@ _writing = threading.RLock()
 
 
 @contextlib.contextmanager
-def saving(save: Callable[[], object]) -> Iterator[Callable[[], None]]:
+def saving(save: Callable[[], object], seconds: float) -> Iterator[Callable[[], None]]:
     """Calls `save` when the block ends for any reason, or, from another thread, at a signal.
 
-    To save on the way, call what this yields: no two saves then overlap.
+    To save on the way, at least `seconds` apart, call what this yields: no two saves then overlap.
     """
+    saved_at = time.monotonic()
 
-    def save_now() -> None:
-        with _writing:
-            save()
+    def save_if_due() -> None:
+        nonlocal saved_at
+        if time.monotonic() - saved_at >= seconds:
+            with _writing:
+                save()
+            saved_at = time.monotonic()
 
     _saves.append(save)
     try:
-        yield save_now
+        yield save_if_due
     finally:
         with _writing:
             try:

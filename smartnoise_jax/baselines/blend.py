@@ -12,7 +12,6 @@ from smartnoise_jax.baselines.family import Family
 from smartnoise_jax.baselines.linear import Linear, linear_models
 from smartnoise_jax.baselines.sample import Sample
 from smartnoise_jax.core.dependence import standard_error
-from smartnoise_jax.core.splits import sample_at_most
 
 _BLENDED = 20
 _CONFIDENCE = 0.925
@@ -48,7 +47,7 @@ def fit_offset(
     The blend is drawn back to the no-skill forecast as far as its gain on validation is in doubt.
     `dates` are the validation windows', and one label spans `overlap` of them.
     """
-    train = train.part(sample_at_most(np.arange(len(train.ends)), _MOST_WINDOWS))
+    train = train.at_most(_MOST_WINDOWS)
     nothing = Linear(np.zeros((window, train.rows.shape[1])), no_skill=1.0)
     bases = [Offset(nothing, terms, np.zeros(len(terms.cells)))]
     if terms.degrees.any():
@@ -59,7 +58,7 @@ def fit_offset(
     models = list(bases)
     for base in bases:
         based = train._replace(no_skill=base(train))
-        ridges = linear_models(based, family, window, penalties, True)
+        ridges = linear_models(based, family, window, penalties, on_no_skill=True)
         models += [_on_top(ridge, base) for ridge in ridges]
     outputs = np.array([model(validation) for model in models])
     shares = _shares(outputs, validation.target, family)

@@ -122,7 +122,7 @@ def fit_for_value(
     blends = _blends(plain, walk, dates, sample_at_most(train, _MOST_WINDOWS), validation, True)
     rules = [NoSkill(blend) for blend in (plain, *blends)]
     misses = np.array([rule.value(walk, validation) - target[validation] for rule in rules])
-    return _chosen(rules, (misses / _unit(walk, validation)) ** 2, dates[validation])
+    return _chosen(rules, (misses / walk.unit(validation)) ** 2, dates[validation])
 
 
 def fit_for_direction(
@@ -157,7 +157,7 @@ def _blends(
     pulls = {"seasonal": plain.to_season(walk, train)} if plain.season else {}
     if _reverts(walk, np.union1d(train, validation), dates):
         pulls["reverting"] = plain.moments(walk, train)[0] - walk.level[train]
-    unit, change = _unit(walk, train), _unknown_change(walk, train)
+    unit, change = walk.unit(train), _unknown_change(walk, train)
     if may_drift and _is_clear(change / unit, dates[train]):
         pulls["drift"] = plain.drift_unit(walk, train)
     mixes = [[name] for name in pulls]
@@ -182,7 +182,7 @@ def _is_clear(values: NDArray, dates: NDArray) -> bool:
 def _reverts(walk: Walk, rows: NDArray, dates: NDArray) -> bool:
     """Whether the level moves toward the mean of its own past, which a random walk does not."""
     pull = _running_moments(walk, rows)[0] - walk.level[rows]
-    both = np.array([pull, _unknown_change(walk, rows)]) / _unit(walk, rows)
+    both = np.array([pull, _unknown_change(walk, rows)]) / walk.unit(rows)
     reach = np.quantile(np.abs(both), 0.95, axis=1, keepdims=True)  # no outlier may decide
     reach[reach == 0] = np.inf
     agreement = both.clip(-reach, reach).prod(axis=0)
@@ -213,10 +213,6 @@ def _scaled_change(blend: Blend, walk: Walk, rows: NDArray) -> NDArray:
 def _unknown_change(walk: Walk, rows: NDArray) -> NDArray:
     """How far the label's level or average ends from where a flat level would take it."""
     return walk.moves_into_label(rows, lambda step: walk.held[walk.as_of(rows, step)])
-
-
-def _unit(walk: Walk, rows: NDArray) -> NDArray:
-    return walk.level[rows] if walk.is_price else np.ones(len(rows))
 
 
 def _with_moments(walk: Walk, train: NDArray) -> Blend:

@@ -1,7 +1,7 @@
 """A ridge regression of each column's path on its own window, with weights that all share."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from smartnoise_jax.baselines.sample import Sample
 from smartnoise_jax.core.autoregression import PILOT_SERIES, Trust, fit_trust, lag_costs
 from smartnoise_jax.core.dependence import is_clear_gain
-from smartnoise_jax.core.splits import sample_at_most
 from smartnoise_jax.core.windows import gather_windows, gathered
 
 _MOST_SERIES, _SERIES_AT_ONCE = 500_000, 20_000
@@ -40,7 +39,7 @@ def fit_path_ridge(
         return candidates[np.argmin(losses)]
 
     def errors(at: tuple[int, int]) -> NDArray:
-        parts = _parts(validation)
+        parts = validation.chunks(_SERIES_AT_ONCE // columns)
         misses = (path_ridge(kinds[at], own, columns) - gathered(own.target) for own in parts)
         return np.concatenate([np.mean(np.nan_to_num(own) ** 2, axis=(1, 2)) for own in misses])
 
@@ -60,7 +59,7 @@ def _solutions(
     sample: Sample, window: int, penalties: Sequence[float]
 ) -> dict[tuple[int, int], NDArray]:
     """The weights of each kind, and within it of each weighting and penalty."""
-    inputs, paths = _series(_at_most(sample, PILOT_SERIES), window)
+    inputs, paths = _series(sample.at_most(PILOT_SERIES // sample.target.shape[2]), window)
     fitted = [_moments(sample, window, own) for own in (None, fit_trust(inputs[:, :window], paths))]
     costs, found = np.pad(lag_costs(window), (0, 2)), {}
     for kind, (size, last) in enumerate(((window, 1.0), (window, 0.0), (window + 2, 0.0))):
@@ -74,22 +73,12 @@ def _solutions(
     return found
 
 
-def _parts(sample: Sample) -> Iterator[Sample]:
-    size = max(_SERIES_AT_ONCE // sample.target.shape[2], 1)
-    return (sample.part(slice(start, start + size)) for start in range(0, len(sample.ends), size))
-
-
 def _inputs(sample: Sample, window: int, columns: int) -> NDArray:
     """`[window and column, input]`: the centred steps, their mean, and 1."""
     windows = gather_windows(sample.rows[:, :columns], sample.ends, window)
     series = windows.swapaxes(1, 2).reshape(-1, window)
     mean = series.mean(axis=1, keepdims=True)
     return np.hstack([series - mean, mean, np.ones_like(mean)])
-
-
-def _at_most(sample: Sample, series: int) -> Sample:
-    most = max(series // sample.target.shape[2], 1)
-    return sample.part(sample_at_most(np.arange(len(sample.ends)), most))
 
 
 def _series(sample: Sample, window: int) -> tuple[NDArray, NDArray]:
@@ -102,10 +91,10 @@ def _series(sample: Sample, window: int) -> tuple[NDArray, NDArray]:
 
 def _moments(sample: Sample, window: int, trust: Trust | None = None) -> tuple[NDArray, NDArray]:
     """The mean products of the inputs with themselves, and with the known steps of the paths."""
-    steps = sample.target.shape[1]
+    _, steps, columns = sample.target.shape
     products, fits = np.zeros((window + 2, window + 2)), np.zeros((window + 2, steps))
     known, count = np.full(steps, 1e-30), 1e-30
-    for part in _parts(_at_most(sample, _MOST_SERIES)):
+    for part in sample.at_most(_MOST_SERIES // columns).chunks(_SERIES_AT_ONCE // columns):
         inputs, paths = _series(part, window)
         weights = trust(inputs[:, :window], paths) if trust else np.ones(len(paths))
         products += (weighted := inputs.T * weights) @ inputs

@@ -1,6 +1,6 @@
 """The windows that a simple model is fitted on, or asked about."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,15 +25,20 @@ class Sample(NamedTuple):
         target = None if self.target is None else self.target[index]
         return Sample(self.rows, self.ends[index], target, self.no_skill[index])
 
+    def at_most(self, count: int) -> Sample:
+        """A fixed random sample of the windows; of one at least."""
+        return self.part(sample_at_most(np.arange(len(self.ends)), max(count, 1)))
+
+    def chunks(self, size: int) -> Iterator[Sample]:
+        size = max(size, 1)
+        return (self.part(slice(start, start + size)) for start in range(0, len(self.ends), size))
+
     def flat(self, steps: int) -> NDArray:
         return gather_windows(self.rows, self.ends, steps).reshape(len(self.ends), -1)
 
-    def in_chunks(self, fn: Callable[["Sample"], NDArray]) -> NDArray:
-        size = max(_CELLS_A_STEP // self.rows.shape[1], 1)
-        starts = range(0, len(self.ends), size)
-        return np.concatenate([fn(self.part(slice(start, start + size))) for start in starts])
+    def in_chunks(self, fn: Callable[[Sample], NDArray]) -> NDArray:
+        return np.concatenate([fn(own) for own in self.chunks(_CELLS_A_STEP // self.rows.shape[1])])
 
     def small_enough(self, steps: int) -> Sample:
         """A fixed sample of the windows, few enough to gather `steps` rows of each."""
-        cap = max(_MOST_CELLS // (steps * self.rows.shape[1]), 1)
-        return self.part(sample_at_most(np.arange(len(self.ends)), cap))
+        return self.at_most(_MOST_CELLS // (steps * self.rows.shape[1]))

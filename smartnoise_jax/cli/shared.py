@@ -1,6 +1,5 @@
 """Flags and set-up that several commands share."""
 
-import contextlib
 import os
 import sys
 
@@ -8,7 +7,7 @@ from absl import flags
 
 from smartnoise_jax.errors import InputError
 lazy from smartnoise_jax.cli.compilation_cache import keep_compiled_programs
-lazy from smartnoise_jax.core.devices import use_all_cores
+lazy from smartnoise_jax.core.devices import try_all_cores
 
 
 def define_set_flag(values: flags.FlagValues, example: str) -> None:
@@ -25,7 +24,6 @@ def require(values: flags.FlagValues, *names: str) -> None:
 
 def set_up_jax() -> None:
     """Every core, and compiled programs kept between commands."""
-    with contextlib.suppress(RuntimeError):  # called from a program in which JAX has started
-        use_all_cores()
+    try_all_cores()
     keep_compiled_programs()
     sys.path.append(os.getcwd())  # so that a model named `module:Name` may lie here

@@ -21,4 +21,4 @@ def main(values: flags.FlagValues) -> None:
     run, settings = api.load_run(values.run), dict(parse_overrides(values.set))
     with progress_bar() as progress:
         update = api.update(run, values.data, settings=settings, progress=progress)
-    print_update(run, update)
+    print_update(update)

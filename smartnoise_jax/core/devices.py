@@ -1,5 +1,6 @@
 """One CPU device a core, and one copy of the data for all of them."""
 
+import contextlib
 import os
 from typing import Any
 
@@ -38,6 +39,12 @@ def use_all_cores(count: int | None = None) -> None:
         os.environ["XLA_FLAGS"] = f"{flags} --xla_cpu_prefer_vector_width=512".strip()
     if count or (jax.config.values["jax_num_cpu_devices"] < 0 and "device_count" not in flags):
         jax.config.update("jax_num_cpu_devices", count or usable_cores())
+
+
+def try_all_cores() -> None:
+    """`use_all_cores`, unless JAX has started: it then keeps the devices that it has."""
+    with contextlib.suppress(RuntimeError):
+        use_all_cores()
 
 
 def on_cpu() -> bool:

@@ -13,7 +13,7 @@ import jax
 import numpy as np
 
 from smartnoise_jax.core import links
-from smartnoise_jax.core.devices import use_all_cores
+from smartnoise_jax.core.devices import try_all_cores
 from smartnoise_jax.core.seeds import Again, MemberMapper, concatenate, member_count, take
 from smartnoise_jax.errors import InputError
 
@@ -46,8 +46,7 @@ def join(coordinator: str, hosts: int, host: int, seconds: float = 300) -> None:
     """
     if not 0 <= host < hosts:
         raise InputError(f"host must be from 0 to {hosts - 1}, not {host}.")
-    with contextlib.suppress(RuntimeError):  # JAX has started, and keeps the devices it has
-        use_all_cores()
+    try_all_cores()
     global _group
     _group = _Group(host)
     try:

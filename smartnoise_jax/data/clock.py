@@ -5,6 +5,8 @@ import pandas as pd
 from numpy.typing import NDArray
 lazy from scipy import ndimage
 
+from smartnoise_jax.wording import counted
+
 _DAY = np.timedelta64(1, "D")
 _SATURDAY = np.datetime64("2000-01-01")
 _BEFORE_LOGGERS = np.datetime64("1980-01-01")
@@ -39,11 +41,13 @@ def bar_length(steps: NDArray) -> pd.Timedelta:
     return pd.Timedelta(np.quantile(steps, 0.25, method="lower") if len(steps) else None)
 
 
-def duration(span: pd.Timedelta) -> str:
+def duration(span: pd.Timedelta, counts_steps: bool) -> str:
+    if counts_steps:
+        return counted(round(span.total_seconds()), "step")
     for unit in ("day", "hour", "minute"):
         count, rest = divmod(span, pd.Timedelta(**{f"{unit}s": 1}))
         if not rest:
-            return f"{count:,} {unit}{'' if count == 1 else 's'}"
+            return counted(count, unit)
     return f"{span.total_seconds():g} s"
 
 
@@ -62,14 +66,14 @@ def read_clock(time: NDArray, has_holidays: bool = False) -> tuple[NDArray, NDAr
         return np.zeros(len(time), np.int64), np.zeros(len(time), bool)
     steps = np.diff(time)
     step = commonest(steps)
-    counted = _regular_jumps(time, step, has_holidays)
-    jumps = steps / np.median(steps) if counted is None else counted
+    regular = _regular_jumps(time, step, has_holidays)
+    jumps = steps / np.median(steps) if regular is None else regular
     place = min(int(0.99 * (len(jumps) - 1)), max(len(jumps) - _FEWEST_ROUTINE, 0))
     routine = 1.5 * np.partition(jumps, place)[place]
-    if counted is not None:  # its nights are out already
+    if regular is not None:  # its nights are out already
         routine = min(routine, _LONGEST_ROUTINE)
     is_gap = jumps > max(10, routine)
-    ticks = np.arange(len(time)) if counted is None else np.r_[0, np.cumsum(counted)]
+    ticks = np.arange(len(time)) if regular is None else np.r_[0, np.cumsum(regular)]
     return ticks, np.r_[False, is_gap]
 
 

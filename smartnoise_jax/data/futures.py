@@ -1,6 +1,5 @@
 """Pairs an index with its future, where a table holds both, as Bao, Yue and Rao's does."""
 
-import dataclasses
 import re
 
 import pandas as pd
@@ -23,9 +22,6 @@ def set_futures_aside(table: Table) -> tuple[Table, pd.Series | None]:
     if not index_of:
         return table, None
     is_future = frame["symbol"].isin(list(index_of))
-    futures, indices = frame[is_future], frame[~is_future].reset_index(drop=True)
-    indices["symbol"] = indices["symbol"].cat.remove_unused_categories()
+    futures = frame[is_future]
     keys = [futures["symbol"].astype(str).map(index_of), futures["timestamp"]]
-    turnover = None if table.turnover is None else table.turnover[~is_future]
-    table = dataclasses.replace(table, frame=indices, turnover=turnover)
-    return table, futures.set_index(keys)["close"]
+    return table.where(~is_future.to_numpy()), futures.set_index(keys)["close"]

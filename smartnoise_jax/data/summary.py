@@ -12,7 +12,7 @@ from smartnoise_jax.wording import counted, listed, printable
 
 _MAX_LINES = 40
 _LONGEST_RUN = 12
-_DAY, _SECOND = pd.Timedelta(days=1), pd.Timedelta(seconds=1)
+_DAY = pd.Timedelta(days=1)
 
 
 def describe(table: Table) -> str:
@@ -63,9 +63,6 @@ def _span(table: Table) -> str:
 
 
 def _rhythm(table: Table) -> dict[str, str]:
-    def length(span: pd.Timedelta) -> str:
-        return counted(span // _SECOND, "step") if table.counts_steps else duration(span)
-
     frame = table.frame
     step = usual_step(frame)
     if step is None:
@@ -76,9 +73,10 @@ def _rhythm(table: Table) -> dict[str, str]:
     weekdays_only = is_daily and (times.dt.day_of_week >= 5).mean() < 0.05
     # A long weekend is no gap in a market's days, nor a month of 31 days among those of 30.
     gaps = np.count_nonzero(steps > (4 * _DAY if weekdays_only else 1.5 * step).to_numpy())
-    found = f"{gaps:,}, the longest {length(pd.Timedelta(steps.max()))}" if gaps else "none"
+    longest = duration(pd.Timedelta(steps.max()), table.counts_steps)
+    found = f"{gaps:,}, the longest {longest}" if gaps else "none"
     return {
-        "Step": length(step),
+        "Step": duration(step, table.counts_steps),
         "Gaps": f"{found} (beyond long weekends)" if weekdays_only else found,
     }
 

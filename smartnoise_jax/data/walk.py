@@ -36,6 +36,10 @@ class Walk(NamedTuple):
     # In new data, by row: the age that its symbol's first row had in the run. NaN if unknown.
     first_age: NDArray | None = None
 
+    def unit(self, rows: NDArray) -> NDArray:
+        """What a move is measured in: a price's as a share of that price, a series' as it is."""
+        return self.level[rows] if self.is_price else np.ones(len(rows))
+
     def age(self, rows: NDArray) -> NDArray:
         """The ticks since the symbol's first row."""
         return self.tick[rows] - self.tick[self.first_row[rows]]

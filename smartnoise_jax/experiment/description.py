@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from smartnoise_jax.data.clock import bar_length, steps_within_symbols
 from smartnoise_jax.data.fills import Fill, fill_returns
+from smartnoise_jax.data.table import Table
 from smartnoise_jax.experiment.dataset import Dataset
-from smartnoise_jax.experiment.features import symbol_slices
+from smartnoise_jax.experiment.features import bar_columns, symbol_slices
 from smartnoise_jax.experiment.periods import SPLITS, as_text
 from smartnoise_jax.experiment.store.schema import DataEntry, WindowCounts
 from smartnoise_jax.tasks.yardstick import Yardstick
@@ -104,16 +105,14 @@ def describe_windows(
     if scales[0] is not None:
         windows["scale"] = np.concatenate(scales)
     if walk.is_price and dataset.task.signal:
-        returns = {own: _returns(table.frame, futures, own)[rows] for own in {"close", fill}}
+        returns = {own: _returns(table, futures, own)[rows] for own in {"close", fill}}
         windows["next_return"], windows["fill_return"] = returns["close"], returns[fill]
     return windows
 
 
-def _returns(frame: pd.DataFrame, futures: pd.Series | None, fill: Any) -> NDArray:
+def _returns(table: Table, futures: pd.Series | None, fill: Any) -> NDArray:
     """What trading each row earns, in the symbol itself or else in its future."""
-    columns = {
-        name: frame[name].to_numpy() for name in ("open", "close", "volume") if name in frame
-    }
+    frame, columns = table.frame, bar_columns(table)
     returns = np.empty(len(frame))
     for rows in symbol_slices(frame):
         symbol = frame["symbol"].iloc[rows.start]

@@ -141,7 +141,7 @@ class FoldInputs:
 
     @functools.cached_property
     def offset(self) -> Offset:
-        walk, dates, stopping = self.dataset.walk, self.dataset.dates, self.fold.stopping
+        dates = self.dataset.dates[self.fold.stopping]
         assert self.task.family
         return fit_offset(
             self["tuning"],
@@ -150,8 +150,8 @@ class FoldInputs:
             self.task.family,
             self.view.window,
             self.tune.glm,
-            dates[stopping],
-            label_overlap(dates[stopping], dates[walk.as_of(stopping, walk.horizon)]),
+            dates,
+            label_overlap(dates, self.dataset.label_dates(self.fold.stopping)),
         )
 
 

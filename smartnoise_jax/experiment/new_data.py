@@ -23,7 +23,7 @@ from smartnoise_jax.experiment.periods import as_text
 from smartnoise_jax.experiment.rules import Rules
 from smartnoise_jax.experiment.store.saved_run import Run
 from smartnoise_jax.experiment.store.schema import DataEntry
-from smartnoise_jax.wording import counted, listing
+from smartnoise_jax.wording import listing
 
 _OTHER_LENGTH = 1.9  # bars so many times longer or shorter are of another kind
 
@@ -61,11 +61,16 @@ def with_modelled_symbols(run: Run, table: Table) -> Table:
     return dataclasses.replace(table.where(is_known), notes=(*table.notes, *notes))
 
 
+def is_lone_symbol(table: Table, trained: list[str]) -> bool:
+    """With no column of symbols, a lone one is named after its file, whose name may change."""
+    names = table.frame["symbol"].cat.categories
+    return len(names) == len(trained) == 1 and "symbol" not in table.columns.values()
+
+
 def walk_like_training(walk: Walk, table: Table, data: DataEntry, format_version: int) -> Walk:
     """The new data's walk, with its symbols numbered and its seasons begun as those of `data`."""
     names, trained = table.frame["symbol"].cat.categories, data["symbols"]
-    # With no column of symbols, a lone one is named after its file.
-    if len(names) > 1 or len(trained) > 1 or "symbol" in table.columns.values():
+    if not is_lone_symbol(table, trained):
         walk = walk._replace(symbol=pd.Index(trained).get_indexer(names)[walk.symbol])
     if format_version == 1:  # its rules counted rows, and held no value
         return walk._replace(held=walk.level, tick=np.arange(len(walk.tick)))
@@ -93,8 +98,8 @@ def checked_bar(run: Run, table: Table) -> pd.Timedelta:
     trained = _bar_length(run)
     if _differs(own := bar_length(steps_within_symbols(table.frame)), trained):
         raise InputError(
-            f"the run was trained on bars of {_in_words(trained, table)}, and this data has bars "
-            f"of {_in_words(own, table)}."
+            f"the run was trained on bars of {duration(trained, table.counts_steps)}, and this "
+            f"data has bars of {duration(own, table.counts_steps)}."
         )
     return trained
 
@@ -121,7 +126,8 @@ def rows_to_forecast(
         if rows.stop - rows.start < needed:
             notes.append(f"No forecast for {symbol}: it has fewer than {needed} rows.")
         elif symbol not in known and _differs(own := bar_length(np.diff(time[rows])), trained):
-            notes.append(f"No forecast for {symbol}: it has bars of {_in_words(own, table)}.")
+            length = duration(own, table.counts_steps)
+            notes.append(f"No forecast for {symbol}: it has bars of {length}.")
             usable[rows] = False
     reasons = {} if walk.grid else {f"no value of {table.target}": np.isnan(walk.level)}
     reasons[WINDOW_SPANS_GAP] = walk.spans_gap(everything, window)
@@ -175,10 +181,6 @@ def _bar_length(run: Run) -> pd.Timedelta:
     steps = windows.drop_duplicates(["symbol", "timestamp"]).groupby("symbol")["timestamp"].diff()
     steps = steps.dropna().abs()
     return steps.min() if data["windows"]["train"]["sampled"] else bar_length(steps.to_numpy())
-
-
-def _in_words(bar: pd.Timedelta, table: Table) -> str:
-    return counted(round(bar.total_seconds()), "step") if table.counts_steps else duration(bar)
 
 
 def _differs(length: pd.Timedelta, trained: pd.Timedelta) -> bool:

@@ -122,8 +122,8 @@ def _stale_origins(table: Table, walk: Walk, rows: NDArray) -> list[str]:
     latest = pd.Series(rows).groupby(walk.first_row[rows]).max().to_numpy()
     behind = np.searchsorted(walk.first_row, walk.first_row[latest], side="right") - 1 - latest
     return [
-        f"The latest forecast for {table.frame['symbol'].iloc[row]} is from {count:,} "
-        f"{'row' if count == 1 else 'rows'} before its last."
+        f"The latest forecast for {table.frame['symbol'].iloc[row]} is from "
+        f"{counted(count, 'row')} before its last."
         for row, count in zip(latest[behind > 0], behind[behind > 0], strict=True)
     ]
 

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from smartnoise_jax.data.atomic import replacing
 from smartnoise_jax.evaluation.verdict import default_pairs
 from smartnoise_jax.evaluation.verdict.pairs import Pair
 from smartnoise_jax.experiment.arms import Network
@@ -69,13 +68,14 @@ def gather_results(runner: Runner, folder: Path, origin: Origin, config: Config)
     arms = {name: _load_arm(runner, folder, own, windows) for name, own in runner.by_arm.items()}
     predictions.write_table(folder, windows, {name: arm.forecasts for name, arm in arms.items()})
     curves = {name: _curves(arm.forecasts) for name, arm in arms.items() if arm.entry["is_network"]}
-    _write(folder / files.CURVES, _by_arm(curves))
+    if curves:
+        files.write_frame(folder / files.CURVES, pd.concat(curves, names=["arm"]).reset_index(0))
     if task.has_paths:
         drawn = {
             name: arm.fact(PATHS)[-1].mean(axis=0).filled(np.nan) for name, arm in arms.items()
         }
-        _write(folder / files.PATHS, paths_table(runner.inputs(first.view)[-1], drawn))
-        _write(folder / files.TARGETS, tested_rows(dataset))
+        files.write_frame(folder / files.PATHS, paths_table(runner.inputs(first.view)[-1], drawn))
+        files.write_frame(folder / files.TARGETS, tested_rows(dataset))
     entries = {name: arm.entry for name, arm in arms.items()}
     _write_noise_sample(runner, folder, entries)
     kinds = {job.name: job.arm for job in runner.jobs}
@@ -92,7 +92,8 @@ def gather_results(runner: Runner, folder: Path, origin: Origin, config: Config)
     backtests, equity = trade_arms(
         task, config, data, entries, windows.iloc[traded], seeds_of(traded)
     )
-    _write(folder / files.EQUITY, equity)
+    if equity is not None:
+        files.write_frame(folder / files.EQUITY, equity)
     return Results(
         format_version=FORMAT_VERSION,
         task=task.name,
@@ -189,16 +190,6 @@ def _curves(forecasts: ArmForecasts) -> pd.DataFrame:
         losses = {name[6:]: forecasts.facts[name][setting].ravel() for name in names}
         frames.append(pd.DataFrame({"setting": setting, **columns, **losses}))
     return pd.concat(frames).dropna(subset="validation")
-
-
-def _by_arm(frames: dict[str, pd.DataFrame]) -> pd.DataFrame | None:
-    return pd.concat(frames, names=["arm"]).reset_index(level=0) if frames else None
-
-
-def _write(path: Path, table: pd.DataFrame | None) -> None:
-    if table is not None:
-        with replacing(path) as draft:
-            table.to_parquet(draft, index=False)
 
 
 def _write_noise_sample(runner: Runner, folder: Path, entries: dict[str, ArmEntry]) -> None:

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -194,13 +193,10 @@ class Runner:
                 checkpoint.save(latest, networks.transforms)
                 on_disk = latest
 
-        saved_at = time.monotonic()
-        with saving(save) as save_now:  # also at a signal, or when another host is lost
+        with saving(save, seconds) as save_if_due:  # also at a signal, or when another host is lost
             for state in networks.epochs(state):  # noqa: B020 (the latest state outlives the loop)
                 report(share_done(job.plan, take(state, slice(count))))
-                if time.monotonic() - saved_at >= seconds:
-                    save_now()
-                    saved_at = time.monotonic()
+                save_if_due()
         assert state
         task, first = self.dataset.task, seeds_done * len(job.settings) * len(folds)
         forecast = networks.forecaster(state, first, task.kept, "scored")

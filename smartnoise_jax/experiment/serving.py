@@ -22,8 +22,7 @@ from smartnoise_jax.experiment.jobs import Job
 from smartnoise_jax.experiment.new_data import walk_like_training
 from smartnoise_jax.experiment.store.checkpoint import Arrays, below
 from smartnoise_jax.experiment.store.saved_run import Run
-from smartnoise_jax.experiment.store.transforms import restore_fold
-from smartnoise_jax.experiment.store.weights import baseline_arrays, trained_arrays
+from smartnoise_jax.experiment.store.weights import baseline_arrays, restore_fold, trained_arrays
 from smartnoise_jax.training.examples import Examples, subset
 from smartnoise_jax.training.recipe import Recipe
 

@@ -10,7 +10,7 @@ import filelock
 import numpy as np
 import pandas as pd
 
-from smartnoise_jax.data.atomic import remove_drafts, replacing
+from smartnoise_jax.data.atomic import remove_drafts
 from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.summary import remarks
 from smartnoise_jax.data.table import Table
@@ -21,13 +21,14 @@ from smartnoise_jax.experiment.fits import last_folds, refit_jobs
 from smartnoise_jax.experiment.jobs import Job
 from smartnoise_jax.experiment.new_data import (
     checked_bar,
+    is_lone_symbol,
     read_like_training,
     with_modelled_symbols,
 )
 from smartnoise_jax.experiment.periods import as_text, day_of
 from smartnoise_jax.experiment.runner import Runner
 from smartnoise_jax.experiment.serving import check_model
-from smartnoise_jax.experiment.store.files import write_json
+from smartnoise_jax.experiment.store.files import write_frame, write_json
 from smartnoise_jax.experiment.store.folder import data_hash, library_versions, lock
 from smartnoise_jax.experiment.store.migrations import FORMAT_VERSION
 from smartnoise_jax.experiment.store.record import PACKAGE, digest
@@ -91,8 +92,7 @@ def update_run(
 
         progress("scoring the earlier forecasts", 1)
         record = track_record(run, runner.dataset, jobs, earlier)
-        with replacing(folder / RECORD) as draft:
-            record.to_parquet(draft, index=False)
+        write_frame(folder / RECORD, record)
         verdict = judge_record(run, record)
         if verdict and (lost := record["timestamp"].nunique() - verdict.count):
             notes.append(f"Not scored, as some arm has no forecast: {counted(lost, 'date')}.")
@@ -124,9 +124,8 @@ def _claim(run: Run, held: contextlib.ExitStack) -> None:
 
 
 def _named_as_in_the_run(run: Run, table: Table) -> Table:
-    """A lone symbol is named after its file, and tomorrow's file may have another name."""
     trained, symbols = run.results["data"]["symbols"], table.frame["symbol"]
-    if len(trained) > 1 or len(symbols.cat.categories) > 1 or "symbol" in table.columns.values():
+    if not is_lone_symbol(table, trained):
         return table
     frame = table.frame.assign(symbol=symbols.cat.rename_categories(trained))
     return dataclasses.replace(table, frame=frame)

@@ -17,7 +17,6 @@ from smartnoise_jax.experiment.trading import Repriced
 from smartnoise_jax.experiment.untrained import untrained_sentences
 from smartnoise_jax.report.judged import Judged
 from smartnoise_jax.report.labels import looks_of, setting_label
-from smartnoise_jax.report.versions import changed_versions
 from smartnoise_jax.tasks import metric_named
 from smartnoise_jax.wording import counted, listing
 
@@ -70,7 +69,7 @@ def cautions(run: Run, label: Callable[[str], str] = str) -> list[str]:
     for name, arm in arms.items():
         if lost := [_member(run, arm, place) for place in arm["diverged"]]:
             found.append(f"{name} diverged, and its means omit {listing(lost, _MOST_NAMES)}.")
-    return found + changed_versions(run)
+    return found + _changed_versions(run)
 
 
 def coverage(run: Run) -> list[str]:
@@ -185,3 +184,18 @@ def _member(run: Run, arm: Mapping[str, Any], place: Mapping[str, int]) -> str:
     if len(arm["settings"]) > 1:
         where.append(setting_label(arm["settings"][place["setting"]]))
     return f"seed {place['seed']}" + (f" ({', '.join(where)})" if where else "")
+
+
+def _changed_versions(run: Run) -> list[str]:
+    """What to say of a run that was resumed under other libraries."""
+    first = run.results["versions"]
+    changes = [
+        f"{name} {' then '.join([first[name], *later])}"
+        for name, later in run.results.get("later_versions", {}).items()
+    ]
+    if not changes:
+        return []
+    return [
+        f"This run was resumed under other library versions ({'; '.join(changes)}), so its work "
+        "may come from either. To have one set, run it in a new folder."
+    ]

@@ -33,7 +33,7 @@ def print_run(run: Run) -> None:
         screen.line(printable(f"Report: {page}"))
 
 
-def print_update(run: Run, update: Update) -> None:
+def print_update(update: Update) -> None:
     screen, data = Screen(), update.results["data"]
     windows, end = data["windows"]["train"]["used"], day_of(data["folds"][-1]["test"])
     arms = listing(list(update.results["arms"]))

@@ -58,7 +58,7 @@ class Moves(Yardstick):
 
     def error_scale(self, walk: Walk, rows: NDArray) -> NDArray:
         """Makes persistence's squared error 1 on the training windows."""
-        return self.typical_move * (walk.level[rows] if walk.is_price else np.ones(len(rows)))
+        return self.typical_move * walk.unit(rows)
 
     def to_forecast(self, walk: Walk, rows: NDArray, expected: NDArray) -> NDArray:
         origin, unit = self._units(walk, rows)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from smartnoise_jax.augment import augmentation
 from smartnoise_jax.augment.augmentation import Augmenter, TrainingSet
 from smartnoise_jax.augment.signal import find_signal
-from smartnoise_jax.core.devices import share, use_all_cores
+from smartnoise_jax.core.devices import share, try_all_cores
 from smartnoise_jax.core.scaling import Affine
 from smartnoise_jax.core.seeds import take
 from smartnoise_jax.core.splits import sample_at_most
@@ -108,8 +108,7 @@ def fit(
     >>> fitted.predict(x[:5]).shape
     (3, 5)
     """
-    with contextlib.suppress(RuntimeError):  # JAX has started, and keeps the devices it has
-        use_all_cores()
+    try_all_cores()
     warn_of_idle_gpu()
     task, precision = task_named(task), precision_of(precision)
     _check_counts(seeds=seeds or 0, epochs=epochs, patience=patience, batch_size=batch_size)

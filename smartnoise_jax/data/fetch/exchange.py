@@ -3,7 +3,6 @@
 import dataclasses
 import difflib
 import functools
-import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -105,16 +104,14 @@ class _Updater:
             stored = self._save(symbol, stored, come)
             del unsaved[: len(come)]
 
-        saved_at = time.monotonic()
-        with saving(save) as save_now:  # a failure or Ctrl-C keeps what has come
+        # A failure or Ctrl-C keeps what has come.
+        with saving(save, SECONDS_BETWEEN_SAVES) as save_if_due:
             for gap in gaps:
                 for bars, span in pages(self.client, self.service, symbol, gap):
                     has_prices = bars["close"].notna()
                     report.left_out["no prices"] += int((~has_prices).sum())
                     unsaved.append((bars[has_prices], span))
-                    if time.monotonic() - saved_at >= SECONDS_BETWEEN_SAVES:
-                        save_now()
-                        saved_at = time.monotonic()
+                    save_if_due()
                     show_time(span[1])
         return stored
 

@@ -11,6 +11,7 @@ import pandas as pd
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.evaluation.audit.probe import Probe
 from smartnoise_jax.evaluation.audit.worth import LeakWorth, measure_leak_worth
+from smartnoise_jax.wording import counted
 
 _SPREAD_CUTS = 8
 _GAP_CUTS = 4
@@ -50,7 +51,7 @@ class Audit:
         sentences = []
         if self.leaks:
             reaches = [
-                f"column {name!r} sees {reach:,} row{'s' * (reach > 1)} ahead"
+                f"column {name!r} sees {counted(reach, 'row')} ahead"
                 for name, reach in self.reach_by_column.items()
             ]
             sentences.append(f"Look-ahead: {_list_briefly(reaches)}.")

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import pandas as pd
 
 from smartnoise_jax.data.atomic import replacing
 from smartnoise_jax.errors import InputError
@@ -62,6 +63,11 @@ def write_json(path: Path, content: Any) -> None:
 def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
     with replacing(path) as draft, draft.open("wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
+
+
+def write_frame(path: Path, frame: pd.DataFrame) -> None:
+    with replacing(path) as draft:
+        frame.to_parquet(draft, index=False)
 
 
 def checksum(path: Path) -> str:

@@ -1,15 +1,24 @@
-"""A finished fit's trained networks and baselines."""
+"""A finished fit's trained networks and baselines, and what was fitted on their folds."""
 
 from typing import Any
 
+from smartnoise_jax.augment.signal import Terms
+from smartnoise_jax.baselines.blend import Offset
+from smartnoise_jax.baselines.linear import Linear
+from smartnoise_jax.core.copula import Copula
+from smartnoise_jax.core.scaling import Affine
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.experiment.fits import Fit
+from smartnoise_jax.experiment.inputs import Transforms
 from smartnoise_jax.experiment.jobs import Job
-from smartnoise_jax.experiment.store.checkpoint import Arrays, Checkpoint, below, named
+from smartnoise_jax.experiment.store.checkpoint import Arrays, Checkpoint, below, named, restore
 from smartnoise_jax.experiment.store.files import Damaged
 from smartnoise_jax.experiment.store.migrations import arrays_of_format_1
 from smartnoise_jax.experiment.store.saved_run import Run
+from smartnoise_jax.tasks import Task
 from smartnoise_jax.training.trainer import State, is_finished
+
+_ANY: Any = 0  # only the structure counts
 
 
 def trained_arrays(run: Run, fit: Fit, job: Job) -> Arrays:
@@ -54,3 +63,11 @@ def _finished(job: Job, saved: Arrays) -> Any:
     fields: Any = below(saved, "state")
     state = State(*(fields.get(name) for name in State._fields))
     return is_finished(job.plan, state)
+
+
+def restore_fold(arrays: Arrays, task: Task) -> Transforms:
+    scaler = Copula if "fold.scaler.scores" in arrays else Affine
+    offset = Offset(Linear(_ANY), Terms(*[_ANY] * 4), _ANY)
+    has_offset = "fold.offset.term_weights" in arrays
+    like = Transforms(scaler(_ANY, _ANY), task.yardstick(), offset if has_offset else None)
+    return restore(arrays, "fold", like)
