@@ -27,10 +27,8 @@ def qlike(forecast: NDArray, variance: NDArray) -> float:
 
 def fit_weights(terms: NDArray, variance: NDArray) -> NDArray:
     """The weights from 0 up, of `[row, term]` and a constant, whose sum has the least QLIKE."""
-    # The optimiser needs weights near 1.
-    sizes = np.r_[np.full(terms.shape[1], np.median(terms) or terms.mean() or 1), 1] / np.median(
-        variance
-    )
+    typical = np.median(terms) or terms.mean() or 1  # the optimiser needs weights near 1
+    sizes = np.r_[np.full(terms.shape[1], typical), 1] / np.median(variance)
     shares = np.c_[terms, np.ones(len(terms))] / sizes / variance[:, None]
 
     def loss(weights: NDArray) -> tuple[float, NDArray]:

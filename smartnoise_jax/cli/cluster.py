@@ -51,6 +51,7 @@ def _detected(coordinator: str | None, count: int | None, host: int | None) -> t
             f"{coordinator} is a loopback address here, which other nodes cannot reach; "
             "add --coordinator=IP:PORT with the first node's address."
         )
-    for platform in ("cuda", "rocm") if gpus else ():
-        jax.config.update(f"jax_{platform}_visible_devices", ",".join(map(str, gpus or ())))
+    if gpus:
+        for platform in ("cuda", "rocm"):
+            jax.config.update(f"jax_{platform}_visible_devices", ",".join(map(str, gpus)))
     return coordinator, count, host

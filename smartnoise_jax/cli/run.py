@@ -43,9 +43,8 @@ def main(values: flags.FlagValues) -> None:
 
 
 def _run(values: flags.FlagValues) -> None:
-    config = load_config(
-        values.config, values.set + (["evaluate.null=true"] if values.null else [])
-    )
+    changes = [*values.set, "evaluate.null=true"] if values.null else values.set
+    config = load_config(values.config, changes)
 
     with progress_bar(is_primary()) as progress:
         run = api.run(

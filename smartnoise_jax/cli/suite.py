@@ -43,10 +43,8 @@ def main(values: flags.FlagValues) -> None:
     if unknown := set(values.tasks) - set(names):
         raise InputError(f"unknown task {min(unknown)!r}; the choices are {', '.join(names)}.")
     out, scores = Path(values.out, STAGES[values.test]), []
-    paths, changes = (
-        {flag: values[flag].value for flag in _SOURCES},
-        dict(parse_overrides(values.set)),
-    )
+    paths = {flag: values[flag].value for flag in _SOURCES}
+    changes = dict(parse_overrides(values.set))
 
     def run(name: str, config: api.Config, source: api.Source) -> api.Run:
         with progress_bar() as progress:

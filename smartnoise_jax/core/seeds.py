@@ -64,7 +64,7 @@ class MemberMapper:
 
     def on_device(self, members: Any, is_real: Any, shared: Any) -> Any:
         """What one device does with its share of a group."""
-        if not devices.on_cpu() if self._vectorise is None else self._vectorise:
+        if self._vectorise or (self._vectorise is None and not devices.on_cpu()):
             return jax.vmap(self._fn, (0, None))(members, shared)
 
         # A CPU core is fastest on one member at a time, whose weights stay in its cache.

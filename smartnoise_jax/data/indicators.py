@@ -26,8 +26,8 @@ def indicators(bars: Mapping[str, NDArray]) -> dict[str, NDArray]:
     def log_price(name: str) -> NDArray:
         return np.where(np.isnan(bars[name]), close, np.log(bars[name] / first))
 
-    distances = {f"return_{bars}": talib.MOM(close, bars) for bars in (1, 5, 20)}
-    distances |= {f"above_sma_{bars}": close - talib.SMA(close, bars) for bars in (5, 10, 30)}
+    distances = {f"return_{span}": talib.MOM(close, span) for span in (1, 5, 20)}
+    distances |= {f"above_sma_{span}": close - talib.SMA(close, span) for span in (5, 10, 30)}
     distances["macd"] = talib.MACD(close)[2]
     features = {"rsi": talib.RSI(close, 14) / 100, "volatility": np.log(volatility)}
     if "high" in bars and "low" in bars:

@@ -96,10 +96,8 @@ def build_dataset(table: Table, rules: Rules) -> Dataset:
     task, walk, frame, window = rules.task, walk_of(table, rules), table.frame, rules.window
     time, needed = frame["timestamp"].to_numpy(), rules.history
     target = np.empty(len(frame))
-    usable, tradable = (
-        np.ones(len(frame), bool),
-        np.full(len(frame), walk.is_price and bool(task.signal)),
-    )
+    usable = np.ones(len(frame), bool)
+    tradable = np.full(len(frame), walk.is_price and bool(task.signal))
     left_out: collections.Counter[str] = collections.Counter()
     for rows in symbol_slices(frame):
         level, tick, gaps = walk.level[rows], walk.tick[rows], walk.gaps[rows]
@@ -156,9 +154,8 @@ def _has_no_path(grid: Grid, rows: slice, horizon: int) -> NDArray:
     place = grid.place[rows] - grid.place[rows.start]
     values = grid.values[grid.place[rows.start] :][: place[-1] + 1]
     known = np.cumsum(~np.isnan(values).all(axis=1))
-    return (place + horizon > place[-1]) | (
-        known[np.minimum(place + horizon, place[-1])] == known[place]
-    )
+    end = place + horizon
+    return (end > place[-1]) | (known[np.minimum(end, place[-1])] == known[place])
 
 
 def untradable(table: Table, rows: slice, walk: Walk, min_turnover: float) -> dict[str, NDArray]:

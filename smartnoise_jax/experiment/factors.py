@@ -24,10 +24,9 @@ def factor_summaries(
 
     def returns_over(steps: int) -> NDArray:
         ahead = walk.as_of(rows, steps)  # a later symbol's ticks go on from this one's
-        is_own = (walk.first_row[ahead] == walk.first_row[rows]) & (
-            walk.gaps[ahead] == walk.gaps[rows]
-        )
-        is_there = is_own & (walk.tick[ahead] == walk.tick[rows] + steps)
+        is_there = walk.tick[ahead] == walk.tick[rows] + steps
+        is_there &= walk.first_row[ahead] == walk.first_row[rows]
+        is_there &= walk.gaps[ahead] == walk.gaps[rows]
         return np.where(is_there, walk.level[ahead] / walk.level[rows] - 1, np.nan)
 
     returns = {steps: returns_over(steps) for steps in sorted({*_HORIZONS, walk.horizon})}

@@ -1,6 +1,7 @@
 """A config's grid as a list of settings, and the checks that span several keys."""
 
 import itertools
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -33,12 +34,11 @@ def settings_of(config: Config) -> list[Setting]:
     if isinstance(config.grid, list):
         listed = [dict(flatten(setting)) for setting in config.grid] or [{}]
     else:
-        axes, size = dict(flatten(config.grid)), 1
+        axes = dict(flatten(config.grid))
         for key, values in axes.items():
             if not isinstance(values, list | tuple) or not values:
                 raise InputError(f"bad value for grid.{key}: expected a list, such as [1, 2].")
-            size *= len(values)
-        if size > _MOST_SETTINGS:
+        if (size := math.prod(map(len, axes.values()))) > _MOST_SETTINGS:
             raise InputError(f"the grid has {size:,} settings; the limit is {_MOST_SETTINGS:,}.")
         listed = [dict(zip(axes, row, strict=True)) for row in itertools.product(*axes.values())]
     keys = list(dict.fromkeys(key for setting in listed for key in setting))

@@ -88,9 +88,8 @@ class FoldInputs:
         return self["tuning"], self["stopping"], self["train"] if self.fold.is_update else None
 
     def scene(self, places: NDArray) -> Scene:
-        data, windows = self.dataset, self.windows.part(places)
-        known = self.task, data.table, data.walk, self.view, self.yardstick
-        return Scene(*known, self.ends[places], windows)
+        data, rows, windows = self.dataset, self.ends[places], self.windows.part(places)
+        return Scene(self.task, data.table, data.walk, self.view, self.yardstick, rows, windows)
 
     def in_table(self, kept: NDArray) -> NDArray:
         """What the task keeps of the scored windows, as the prediction table holds it."""
@@ -116,9 +115,8 @@ class FoldInputs:
                 return find_signal(windows, targets, dates=dates)
             return self.terms.directions(windows.shape[1:])
 
-        return TrainingSet(
-            windows, targets, signal, self.task.target_kind(self.task.has_paths), dates
-        )
+        kind = self.task.target_kind(self.task.has_paths)
+        return TrainingSet(windows, targets, signal, kind, dates)
 
     def _gathered(self) -> NDArray:
         cells = max(self.view.window * self.windows.rows.shape[1], math.prod(self.outputs))

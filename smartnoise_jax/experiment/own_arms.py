@@ -58,9 +58,8 @@ def _describe(job: Job, runner: Runner) -> Iterator[str]:
             weights = recipe.encoder.learner().init(key, member, batch)
             own = member._replace(setting=member.setting | {ENCODER: weights})
         params = learner.init(key, own, batch)
-        loss, gradient = jax.value_and_grad(lambda at: learner.loss(at, own, batch, key).sum())(
-            params
-        )
+        with_gradient = jax.value_and_grad(lambda at: learner.loss(at, own, batch, key).sum())
+        loss, gradient = with_gradient(params)
         return params, loss, gradient, learner.loss(params, own, batch, None)
 
     sizes = [(job.plan.batch_size, *shape) for shape in (recipe.window, recipe.model.outputs, ())]

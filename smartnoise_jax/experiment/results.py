@@ -119,11 +119,8 @@ def _load_arm(runner: Runner, folder: Path, jobs: list[Job], windows: pd.DataFra
         name: [saved[job.number][name][: job.seeds, place] for _, job, place in places]
         for name in saved[0]
     }
-    forecasts, task, arm = (
-        ArmForecasts(arrays.pop("forecasts"), arrays),
-        runner.dataset.task,
-        jobs[0].arm,
-    )
+    forecasts = ArmForecasts(arrays.pop("forecasts"), arrays)
+    task, arm = runner.dataset.task, jobs[0].arm
     numbers = [job.numbers[place] for _, job, place in places]
     margin = arm.regulariser().margin if isinstance(arm, Network) else None
     strengths = np.array([own[STRENGTH] for own in numbers])
@@ -187,7 +184,7 @@ def _curves(forecasts: ArmForecasts) -> pd.DataFrame:
     for setting, curve in enumerate(forecasts.facts[names[0]]):
         places = np.indices(curve.shape).reshape(3, -1)
         columns = dict(zip(("seed", "fold", "epoch"), places, strict=True))
-        losses = {name[6:]: forecasts.facts[name][setting].ravel() for name in names}
+        losses = {n.removeprefix("curve_"): forecasts.facts[n][setting].ravel() for n in names}
         frames.append(pd.DataFrame({"setting": setting, **columns, **losses}))
     return pd.concat(frames).dropna(subset="validation")
 
@@ -200,7 +197,8 @@ def _write_noise_sample(runner: Runner, folder: Path, entries: dict[str, ArmEntr
         if isinstance(job.arm, Network) and setting in job.settings:
             noise = job.arm.noise, job.arm.augment, job.settings[setting], job.view
             if job.arm.regulariser().augmenter and (job.is_own or noise not in drawn):
-                drawn += [] if job.is_own else [noise]
+                if not job.is_own:
+                    drawn.append(noise)
                 fold = runner.inputs(job.view)[-1]
                 samples[f"arm {job.name}"] = noise_sample(job, runner.recipe(job), setting, fold)
     files.write_arrays(folder / files.NOISE_SAMPLE, samples)

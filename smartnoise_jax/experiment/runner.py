@@ -74,13 +74,10 @@ class Runner:
             view.denoising: audit_features(table, view) for view in views.values()
         }
         self.audits["columns"] = audit_columns(dataset, longest, config.features.known_ahead)
-        known, options = (
-            (dataset.walk, dataset.target, dataset.dates),
-            (label.season, label.relative),
-        )
+        known = dataset.walk, dataset.target, dataset.dates
         self.yardsticks = [
             dataset.task.yardstick.fit(
-                Fitting(*known, fold.tuning, fold.stopping, longest, *options)
+                Fitting(*known, fold.tuning, fold.stopping, longest, label.season, label.relative)
             )
             for fold in dataset.folds
         ]
@@ -206,14 +203,10 @@ class Runner:
         facts = {"best_epoch": state.best_epoch, "diverged": state.diverged}
         facts |= {f"curve_{name}": curve for name, curve in state.curves.items()}
         new |= take(facts, slice(first, count))
-        by_fold = []
-        for place, fold in enumerate(folds):  # the members' axes are seed, setting and fold
-            own = {
-                name: values.reshape(-1, len(job.settings), len(folds), *values.shape[1:])[
-                    :, :, place
-                ]
-                for name, values in new.items()
-            }
+        axes, by_fold = (-1, len(job.settings), len(folds)), []  # seed, setting and fold
+        new = {name: values.reshape(*axes, *values.shape[1:]) for name, values in new.items()}
+        for place, fold in enumerate(folds):
+            own = {name: values[:, :, place] for name, values in new.items()}
             own["forecasts"] = fold.in_table(own.pop("kept")[:, :, :, : len(fold.places["scored"])])
             if task.has_paths:
                 own |= path_facts(own.pop("glances")[:, :, : len(fold.places["shown"])])

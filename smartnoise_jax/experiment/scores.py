@@ -23,11 +23,10 @@ def score_arm(
     scores, sizes = _all_scores(task, windows, forecasts)
     # Each fold chooses for itself: a later fold's validation period is an earlier one's test.
     losses = mean_losses(task.deciding.sign * scores["stopped"]["validation"][task.deciding.name])
-    chosen = (
-        losses.argmin(axis=0)
-        if caution is None
-        else _choose_cautiously(task, windows, forecasts.by_setting, losses, caution)
-    )
+    if caution is None:
+        chosen = losses.argmin(axis=0)
+    else:
+        chosen = _choose_cautiously(task, windows, forecasts.by_setting, losses, caution)
 
     def summary(weights: str) -> Summary:
         entry: Any = {split: {} for split in (*SPLITS, "test_spread")}
@@ -37,7 +36,7 @@ def score_arm(
                 by_seed = np.ma.compressed(np.ma.average(own, axis=0, weights=sizes[split]))
                 entry[split][metric] = by_seed.mean() if len(by_seed) else None
                 if split == "test":
-                    entry["test_spread"][metric] = by_seed.std(ddof=1) if by_seed[1:].size else None
+                    entry["test_spread"][metric] = by_seed.std(ddof=1) if len(by_seed) > 1 else None
         return entry
 
     entry: ArmScores = {**summary("stopped"), "chosen": chosen, "scores": scores, "diverged": []}
@@ -56,10 +55,8 @@ def chosen_forecasts(by_setting: list[NDArray] | dict[int, NDArray], setting: ND
     first, *others = np.unique(setting)
     forecasts = by_setting[first]
     for other in others:
-        is_its = setting == other
-        forecasts = np.where(
-            is_its.reshape(-1, *[1] * (forecasts.ndim - 2)), by_setting[other], forecasts
-        )
+        is_its = (setting == other).reshape(-1, *[1] * (forecasts.ndim - 2))
+        forecasts = np.where(is_its, by_setting[other], forecasts)
     return forecasts
 
 
@@ -82,7 +79,8 @@ def _all_scores(
     for (fold, split), at in windows.groupby(["fold", "split"]).indices.items():
         if split not in SPLITS:
             continue
-        truth = truth_of(windows.iloc[rows := slice(at[0], at[-1] + 1)])  # they are together
+        rows = slice(at[0], at[-1] + 1)  # they are together
+        truth = truth_of(windows.iloc[rows])
         truth = truth._replace(target=truth.target.astype(forecasts.by_setting[0].dtype))
         for setting, seed, weights in np.ndindex(shape[0], seeds, kinds):
             found = task.scores(forecasts.by_setting[setting][seed, weights, rows], truth)

@@ -125,7 +125,7 @@ def _times(sheet: Sheet, roles: Roles, options: ReadOptions) -> dict[str, tuple[
         return {role: (own[0], half) for (role, own), half in halves}
     found = {}
     for role, own in places.items():
-        names = [sheet.names[place] for place in own] if own[1:] else ["time"]
+        names = [sheet.names[place] for place in own] if len(own) > 1 else ["time"]
         part = dataclasses.replace(sheet, names=names, columns=[sheet.columns[n] for n in own])
         place, times = _read(part, options)
         found[role] = own[place], times

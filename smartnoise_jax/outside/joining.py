@@ -156,12 +156,9 @@ def _check_targets(rows: pd.DataFrame, theirs: NDArray, roles: list[str], run: R
     # The file may have fewer decimals than the data that the run read.
     decimals = (n for n in range(_MOST_DECIMALS) if np.allclose(ours.round(n), ours, 1e-12, 0))
     rounding = 0.51 * 10.0 ** -next(decimals, _MOST_DECIMALS)
-    spread = (
-        pd.Series(theirs).groupby(rows.get("column", rows["symbol"]).to_numpy()).transform("std")
-    )
-    differs = ~np.isclose(
-        ours, theirs, 1e-5, np.fmin(rounding, 0.02 * spread.to_numpy())
-    ) & ~np.isnan(theirs)
+    series = rows.get("column", rows["symbol"]).to_numpy()
+    spread = pd.Series(theirs).groupby(series).transform("std").to_numpy()
+    differs = ~np.isclose(ours, theirs, 1e-5, np.fmin(rounding, 0.02 * spread)) & ~np.isnan(theirs)
     if differs.any():
         row, first = rows[differs].iloc[0], differs.argmax()
         times = " and ".join(f"{role} {_written(row[role], run)}" for role in roles)

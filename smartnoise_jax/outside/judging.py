@@ -133,7 +133,7 @@ def _metric_of(
     """A probability of 0 or 1 is a call, and one wrong call would swamp the log loss."""
     if asked.metric or not (task and task.is_probability):
         return asked.metric
-    calls = [name for name, own in forecasts.items() if np.isin(own[own == own], (0, 1)).all()]
+    calls = [name for name, own in forecasts.items() if np.isin(own[~np.isnan(own)], (0, 1)).all()]
     if calls:
         notes.append(f"Accuracy decides, as there are no probabilities from {listed(calls)}.")
     return "accuracy" if calls else None

@@ -1,7 +1,7 @@
 """A long or wide table of forecasts, as one row an example and an array a model."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +33,7 @@ class _Piece(NamedTuple):
     """What one seed of one model forecast."""
 
     model: str
+    seed: str
     at: NDArray  # rows of the cells
     values: NDArray
 
@@ -50,14 +51,14 @@ def arranged(cells: Cells, models: Sequence[str] = ()) -> Forecasts:
     part = facts["class"].to_numpy(int) if "class" in facts else np.zeros(len(facts), int)
     if part.min() < 0 or part.max() >= len(np.unique(part)):
         raise InputError("the column 'class' must number the classes 0, 1, 2 and so on.")
-    pieces = list(_pieces(cells, models))
+    pieces = _pieces(cells, models)
     shape = (len(firsts), part.max() + 1)
     if len(names := dict.fromkeys(piece.model for piece in pieces)) > MOST_ARMS:
         raise InputError(f"{len(names):,} models are over {MOST_ARMS}; choose some with --models.")
     if 32 * len(pieces) * np.prod(shape) > total_memory():
         raise InputError(f"{len(pieces):,} seeds of {shape[0]:,} rows would not fit in memory.")
     seeds: dict[str, list[NDArray]] = {name: [] for name in names}
-    for model, at, values in pieces:
+    for model, _, at, values in pieces:
         filled = np.full(shape, np.nan)
         filled[example[at], part[at]] = values
         kept = filled[example[at], part[at]]
@@ -106,14 +107,14 @@ def _examples(cells: Cells) -> NDArray:
     return numbered(keys)
 
 
-def _pieces(cells: Cells, models: Sequence[str]) -> Iterator[_Piece]:
+def _pieces(cells: Cells, models: Sequence[str]) -> list[_Piece]:
     facts = cells.facts.reset_index(drop=True)
     groups: dict[tuple[str, ...], NDArray] = {(): np.arange(len(facts))}
     if by := [name for name in ("model", "seed") if name in facts]:
         found = facts.groupby(by, observed=True, sort=False).indices
-        groups = {key if by[1:] else (key,): at for key, at in found.items()}
+        groups = {key if len(by) > 1 else (key,): at for key, at in found.items()}
     if "model" in facts:
-        present = list(dict.fromkeys(facts["model"].unique()))
+        present = list(facts["model"].unique())
         if absent := [name for name in models if name not in present]:
             raise InputError(f"there is no model {quoted(absent[0])}; there are {listed(present)}.")
         groups = {key: at for key, at in groups.items() if key[0] in (models or present)}
@@ -123,10 +124,10 @@ def _pieces(cells: Cells, models: Sequence[str]) -> Iterator[_Piece]:
             name, seed = key[0] if "model" in facts else column, key[-1] if "seed" in facts else ""
             if match := _WITH_SEED.fullmatch(name):
                 name, seed = match[1], match[2] + seed
-            pieces.append((name, seed, _Piece(name, at, values.to_numpy()[at])))
+            pieces.append(_Piece(name, seed, at, values.to_numpy()[at]))
     # Models stay in the order of the file, and seeds line up whatever that order is.
-    order = {name: place for place, name in enumerate(dict.fromkeys(own[0] for own in pieces))}
-    yield from (own[2] for own in sorted(pieces, key=lambda own: (order[own[0]], own[1].zfill(20))))
+    order = {name: place for place, name in enumerate(dict.fromkeys(own.model for own in pieces))}
+    return sorted(pieces, key=lambda own: (order[own.model], own.seed.zfill(20)))
 
 
 def _repeated(cells: Cells, example: NDArray, row: int, among: NDArray, what: str) -> InputError:

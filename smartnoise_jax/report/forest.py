@@ -100,7 +100,7 @@ def _forest(judged: Judged, differences: list[Difference], metric: str) -> Figur
         headings.append(len(rows))
         rows.append(f"against {judged.label(against)}")
         for arm, models in arms.items():
-            for own, shift in zip(models, (-0.17, 0.17) if models[1:] else (0,), strict=True):
+            for own, shift in zip(models, (-0.17, 0.17) if len(models) > 1 else (0,), strict=True):
                 ends = None if own.low is None or own.high is None else (own.low, own.high)
                 width = 1.6 if own.model == "single" else 0.7
                 _draw(axes, len(rows) + shift, own.estimate, ends, judged.looks[arm], width)

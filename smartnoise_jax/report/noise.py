@@ -19,8 +19,9 @@ def noise_charts(run: Run, looks: Mapping[str, Look]) -> Iterator[Chart]:
         saved = {key: np.nan_to_num(archive[key]).astype(np.float32) for key in archive}
     if "windows" in saved:
         saved = noise_of_format_1(saved, looks)
+    saved = {key.removeprefix("arm "): own for key, own in saved.items()}
     # Validation may have turned an arm's noise off.
-    pairs = {looks[key[4:]]: own for key, own in saved.items() if (own[0] != own[1]).any()}
+    pairs = {looks[arm]: own for arm, own in saved.items() if (own[0] != own[1]).any()}
     if not pairs:
         return
     windows = next(iter(pairs.values()))[0]

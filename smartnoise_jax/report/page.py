@@ -37,12 +37,6 @@ def write_report(run: Run) -> Path:
         "equity": equity_charts(run, looks),
         "noise": noise_charts(run, looks),
     }
-    context = {
-        "subject": sentences.subject(run),
-        "outline": sentences.outline(run),
-        "cautions": sentences.cautions(run, judged.label),
-        "notes": sentences.method_notes(run),
-    }
     return write_document(
         report_folder(run),
         "run.html",
@@ -52,5 +46,8 @@ def write_report(run: Run) -> Path:
         say=sentences,
         judged=judged,
         last=last,
-        **context,
+        subject=sentences.subject(run),
+        outline=sentences.outline(run),
+        cautions=sentences.cautions(run, judged.label),
+        notes=sentences.method_notes(run),
     )

@@ -28,13 +28,13 @@ from smartnoise_jax.report.verdict_tables import differences_table, ranking_tabl
 
 def all_tables(run: Run) -> dict[str, Table]:
     name, judged = functools.partial(arm_name, run), judged_run(run)
-    last = judged_run(run, "verdict_last")
+    last, last_epoch = judged_run(run, "verdict_last"), last_epoch_table(run)
     found = [
         ranking_table(judged, name),
         arms_table(run),
-        last_epoch_table(run),
+        last_epoch,
         differences_table(judged, "differences", name),
-        differences_table(last, "differences_last", name) if last_epoch_table(run) else None,
+        differences_table(last, "differences_last", name) if last_epoch else None,
         settings_table(run),
         factors.factor_table(run),
         factors.horizon_table(run),
@@ -160,8 +160,8 @@ def _learned_cell(arm: ArmEntry) -> str | None:
 def _scores_table(run: Run, arms: dict[str, Any], name: str, title: str, caption: str) -> Table:
     columns: dict[str, Any] = {}
     loss = run.results["loss"]
-    others = [name for name in next(iter(arms.values()))["test"] if name != loss]
-    for metric, word in (*zip(others, others, strict=True), (loss, "loss")):
+    others = {name: name for name in next(iter(arms.values()))["test"] if name != loss}
+    for metric, word in (others | {loss: "loss"}).items():
         for split, heading in (("train", "train"), ("test", "test"), ("test_spread", "±")):
             columns[f"{heading} {word}"] = [arm[split][metric] for arm in arms.values()]
     frame = pd.DataFrame(columns, dtype=float)

@@ -68,9 +68,8 @@ def backtest_table(run: Run, is_brief: bool = False) -> Table | None:
         f"is in books a year. At the break-even cost, the gain over {_rival(run)} is gone."
     )
     if is_brief:
-        return _trading_table(
-            run, "backtest", "Backtest", caption, {k: _TRADING[k] for k in _BRIEF}
-        )
+        columns = {key: _TRADING[key] for key in _BRIEF}
+        return _trading_table(run, "backtest", "Backtest", caption, columns)
     caption += (
         " Deflated Sharpe is the confidence that it beats the luckiest of the settings tried."
     )
@@ -111,9 +110,8 @@ def _book(run: Run) -> str:
     book = terms.rule.replace("_", "/")
     if terms.rule in RANKED:
         size = counted(terms.top, "symbol") if terms.top else f"1/{terms.quantiles} of the symbols"
-        book = f"the top {size}" + (
-            ", long only" if terms.rule == "long_only" else " against the bottom"
-        )
+        side = ", long only" if terms.rule == "long_only" else " against the bottom"
+        book = f"the top {size}{side}"
     hold = bars_held(run.config)
     return book + (f", holding each date's book for {hold:,} bars," if hold > 1 else "")
 

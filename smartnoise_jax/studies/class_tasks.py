@@ -40,11 +40,8 @@ def _perform(name: str, trial: Trial) -> Iterator[Scored]:
     else:
         kept, held = CLASS.hold_out(CLASS.targets(y), _DEVELOPMENT_SHARE)
         (x, y), (new_x, new_y) = (([x[n] for n in at], y[at]) for at in (kept, held))
-    epochs, forecasts, tried = (
-        config.train.epochs if "train.epochs" in trial.changes else None,
-        {},
-        {},
-    )
+    epochs = config.train.epochs if "train.epochs" in trial.changes else None
+    forecasts, tried = {}, {}
     for arm, network in choose_arms(config.arms, {}, config.models, CLASS).items():
         if isinstance(network, Network):
             model, augment = str(network.model or config.model.kind), network.use.regulariser

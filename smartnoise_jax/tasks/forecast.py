@@ -102,9 +102,8 @@ class Paths(Yardstick):
         return self._finite_units().transform(values).astype(np.float32)
 
     def _finite_units(self) -> Affine:
-        return self.units._replace(
-            width=np.where(np.isinf(self.units.width), np.nan, self.units.width)
-        )
+        centre, width = self.units
+        return Affine(centre, np.where(np.isinf(width), np.nan, width))
 
 
 def _usual(walk: Walk, rows: NDArray, values: NDArray, season: int) -> NDArray:

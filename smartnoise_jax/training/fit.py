@@ -126,7 +126,8 @@ def fit(
     built = Model(module, outputs, normalise, data.continues)
     given = _in_units(augment, data) if callable(augment) else augment
     recipe = Recipe(built, task, regulariser_of(given), (steps, features))
-    tried = _strengths(strengths, recipe, isinstance(augment, str | Augmenter))
+    is_tuned = isinstance(augment, str | Augmenter)
+    tried = _strengths(strengths, recipe, is_tuned)
     plan = _plan(data.trained, steps, epochs, patience, batch_size)._replace(precision=precision)
     members = members_of(seeds, [{STRENGTH: own, RATE: learning_rate} for own in tried])
     needs = needs_of(recipe, plan, data.trained)
@@ -155,7 +156,7 @@ def fit(
         units=data.units,
         shape=data.shape,
         weights=chosen.best,
-        strength=tried[best] if isinstance(augment, str | Augmenter) else None,
+        strength=tried[best] if is_tuned else None,
         validation_loss=losses[best],
         best_epoch=chosen.best_epoch,
         curves=chosen.curves,

@@ -154,11 +154,9 @@ def load_fitted(path: str | Path, model: Any = None, task: Task | None = None) -
     options = {} if isinstance(model, nn.Module) else options
     module = module_for(model or saved["name"], outputs, options, saved["code"])
     built = Model(module, tuple(content["outputs"]), content["normalises"], content["continues"])
-    shapes = built.variable_shapes(window).get("params", {})
-    has_weights = jax.tree.map(lambda leaf: leaf.shape, shapes) == jax.tree.map(
-        lambda leaf: leaf.shape[1:], content["weights"][NETWORK]
-    )
-    if not (has_weights and built.gives(content["sample"], window)):
+    needed = jax.tree.map(lambda leaf: leaf.shape, built.variable_shapes(window).get("params", {}))
+    stored = jax.tree.map(lambda leaf: leaf.shape[1:], content["weights"][NETWORK])
+    if needed != stored or not built.gives(content["sample"], window):
         raise InputError(f"the model given is not the one that was trained for {path}.")
     return Fitted(
         model=built,

@@ -101,10 +101,11 @@ class Trainer:
     def _group_size(
         self, mapper: MemberMapper, members: Any, examples: Examples, total: int
     ) -> int:
-        key = mapper, total, examples.train.index.shape[1]
+        windows = examples.train.index.shape[1]
+        key = mapper, total, windows
         if key not in self._sizes:  # settled once, as each size is another compilation
             compiled = functools.partial(mapper.compiled, members, examples)
-            self._sizes[key] = backend.group_size(*key[1:], self._most_per_device, compiled)
+            self._sizes[key] = backend.group_size(total, windows, self._most_per_device, compiled)
         return self._sizes[key]
 
     def _epoch_mapper_for(self, count: int, state: State) -> MemberMapper:

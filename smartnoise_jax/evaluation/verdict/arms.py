@@ -75,13 +75,11 @@ class ScoredArm:
         for seed in seeds:
             scores = self._scoring.scores((total - self._forecasts[seed]) / (len(seeds) - 1))
             without_each.append([_mean(own) for own in scores.values()])
+        whole = self._scoring.scores(total / len(seeds))
+        by_metric = np.transpose(without_each)
         return {
             metric: Scores(_mean(own), self._sampling.swings(own), self._jackknife(seeds, others))
-            for (metric, own), others in zip(
-                self._scoring.scores(total / len(seeds)).items(),
-                np.transpose(without_each),
-                strict=True,
-            )
+            for (metric, own), others in zip(whole.items(), by_metric, strict=True)
         }
 
     def _jackknife(self, seeds: Seeds, without_each: NDArray) -> NDArray:

@@ -144,12 +144,10 @@ def compare(
     if sampling.shortage:
         notes.append(sampling.shortage)
     elif found:
-        notes.append(
-            words.promise(
-                deciding.label, sign < 0, levels["primary"] if primary else 0, level, len(pairs)
-            )
-        )
-        notes += ["The examples are taken as independent."] if dates is None else []
+        primary_level = levels["primary"] if primary else 0
+        notes.append(words.promise(deciding.label, sign < 0, primary_level, level, len(pairs)))
+        if dates is None:
+            notes.append("The examples are taken as independent.")
     by_pair = words.by_pair(differences)
     return Verdict(
         headline=words.headline(differences, list(forecasts), best),

@@ -131,12 +131,13 @@ def scoring_of(
             raise InputError("A metric of your own needs the target, not each example's scores.")
         return Scoring(_chosen(asked, own.metrics), count, None, (len(kept),) if kept else (), kept)
     truth = _truth(target, now, scale, count)
-    if own.axes and not own.keeps_scores and truth.target.ndim > 1:
+    has_classes = bool(own.axes) and not own.keeps_scores
+    if has_classes and truth.target.ndim > 1:
         raise InputError(f"target must hold one number for each example, for the task {own.name}.")
     own.targets(np.unique(truth.target[~np.isnan(truth.target)]))  # refuses what it cannot have
     metrics = ERRORS if own.keeps_scores else own.metrics  # those of paths are written in JAX
-    axes = own.axes if own.axes and not own.keeps_scores else truth.target.shape[1:]
-    chosen = _chosen(asked, metrics, () if own.axes and not own.keeps_scores else ERRORS)
+    axes = own.axes if has_classes else truth.target.shape[1:]
+    chosen = _chosen(asked, metrics, () if has_classes else ERRORS)
     return Scoring(chosen, count, truth, axes, is_probability=own.is_probability)
 
 
@@ -144,9 +145,8 @@ def _asked(metric: Metrics) -> list[str | Metric]:
     if isinstance(metric, Mapping):
         return [_of_function(str(name), function) for name, function in metric.items()]
     if callable(metric):
-        return [
-            _of_function(getattr(metric, "__name__", "loss").replace("<lambda>", "loss"), metric)
-        ]
+        name = getattr(metric, "__name__", "loss").replace("<lambda>", "loss")
+        return [_of_function(name, metric)]
     asked: list[Any] = (
         list(metric) if isinstance(metric, list | tuple) else [metric] if metric else []
     )
@@ -169,7 +169,8 @@ def _of_losses(metric: str | Metric) -> Metric:
 
 def _task_that_has(names: list[str]) -> Task:
     def has_them(task: Task) -> bool:
-        return set(names) <= {own.name for own in (*task.metrics, *(ERRORS * task.has_units))}
+        metrics = (*task.metrics, *ERRORS) if task.has_units else task.metrics
+        return set(names) <= {own.name for own in metrics}
 
     return next(filter(has_them, TASKS.values()), next(iter(TASKS.values())))
 

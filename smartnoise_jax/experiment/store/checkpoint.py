@@ -172,7 +172,6 @@ def named(tree: Any, prefix: str) -> Arrays:
 
 
 def below(arrays: Arrays, prefix: str) -> dict[str, Any]:
-    own = {
-        name[len(prefix) + 1 :]: a for name, a in arrays.items() if name.startswith(f"{prefix}.")
-    }
+    start = f"{prefix}."
+    own = {name.removeprefix(start): a for name, a in arrays.items() if name.startswith(start)}
     return unflatten_dict(own, sep=".")

@@ -47,7 +47,7 @@ def write_table(folder: Path, windows: pd.DataFrame, arms: Mapping[str, ArmForec
     columns = dict(zip(leading.column_names, leading.columns, strict=True))
     for arm, forecasts in arms.items():
         for setting, values in enumerate(forecasts.by_setting):
-            for weights, seed in np.ndindex(values.shape[1::-1]):
+            for weights, seed in np.ndindex(values.shape[1], values.shape[0]):
                 own = values[seed, weights]
                 if own.ndim > 1:
                     own = pa.FixedSizeListArray.from_arrays(own.ravel(), own.shape[1])

@@ -129,9 +129,8 @@ class Run:
         by_setting = {}
         for own in np.unique(settings):
             names = [predictions.column_name(arm, own, weights, seed) for seed in seeds]
-            by_setting[own] = np.array(
-                list(map(predictions.column_values, self._read(names, split)))
-            )
+            columns = self._read(names, split)
+            by_setting[own] = np.array([predictions.column_values(column) for column in columns])
         return chosen_forecasts(by_setting, settings)
 
     def arm(self, name: str) -> ArmEntry:
