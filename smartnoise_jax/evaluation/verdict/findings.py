@@ -110,7 +110,7 @@ def best_sentence(verdict: Verdict, name: Callable[[str], str] = str) -> str:
     if len(best) == 1:
         return f"Detectably the best: {best[0]}."
     if not others:
-        return "None of them can be told from the best."
+        return "No arm can be told from the best."
     if len(best) > len(others) + 2:
         return f"Cannot be told from the best: all but {listing(others)}."
     return f"Cannot be told from the best: {listing(best)}."
