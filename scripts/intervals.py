@@ -57,7 +57,7 @@ def training_columns(run: sn.Run, rows: dict[str, Row]) -> dict[str, list[str]]:
         "At the last epoch": ("last", "validation"),
         "Its training loss": ("last", "train"),
     }
-    return {"Best epoch": best} | {
+    return {"Mean best epoch": best} | {
         name: [score(run, row, *part, loss) for row in rows.values()]
         for name, part in parts.items()
     }
@@ -87,6 +87,8 @@ def verdict_columns(run: sn.Run, rows: dict[str, Row]) -> dict[str, list[str]]:
 
 def main(_: list[str]) -> None:
     run = sn.load_run(RUN.value)
+    if len(run.results["data"]["folds"]) > 1:
+        raise app.UsageError("The run has several folds, and each chooses its own setting.")
     rows = rows_of(run)
     columns = {"": [row.label for row in rows.values()]}
     columns |= (training_columns if TRAINING.value else verdict_columns)(run, rows)

@@ -96,7 +96,10 @@ def _check_requests(rows: Rows, account: Account, options: ReadOptions) -> None:
         )
     if absent := sorted(set(options.symbols) - set(rows.symbols)):
         held = listed([symbol for symbol in rows.symbols if symbol])
-        raise InputError(f"data.symbols has {listed(absent)}, but the data holds {held}.")
+        raise InputError(
+            f"data.symbols has {listed(absent)}, but the data holds {held}. If another column has "
+            f"the symbols, name it with {option('group', 'NAME')}."
+        )
 
 
 def _sound(rows: Rows, options: ReadOptions, account: Account) -> np.ndarray:

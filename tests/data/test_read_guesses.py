@@ -143,7 +143,9 @@ def test_minutes_run_together_after_a_short_year_are_no_unix_time(read, start, s
     assert read(frame).frame["timestamp"].tolist() == times.tolist()
 
 
-@pytest.mark.parametrize(("rows", "step"), [(3, 1), (50, 1), (120, 1), (39, 60), (120, 3600)])
+@pytest.mark.parametrize(
+    ("rows", "step"), [(3, 1), (50, 1), (120, 1), (39, 60), (120, 10), (20, 100), (120, 3600)]
+)
 def test_unix_time_that_begins_like_such_minutes_stays_unix_time(read, rows, step):
     seconds = 17_04_06_00_00 + step * np.arange(rows)
     found = read(SERIES[:rows].assign(date=seconds)).frame["timestamp"]
@@ -157,14 +159,53 @@ def test_a_ticker_that_changed_hands_is_two_stocks_in_crsp(read):
 
 
 @pytest.mark.parametrize("first", [733_590, 45_200, 1, 1_704_067_200], ids=str)
-@pytest.mark.parametrize("symbols", [["A"], ["A", "B"]], ids=["alone", "panel"])
+@pytest.mark.parametrize("symbols", [1, 2, 600])
 def test_a_day_number_under_time_is_no_time_of_day(read, first, symbols):
     days = pd.date_range("2024-01-01", periods=20)
     numbers = first + (86_400 if first > 1e9 else 1) * np.arange(20)
     one = pd.DataFrame({"Date": days.strftime("%Y%m%d"), "time": numbers})
     one["close"] = SERIES["load"]
-    frame = pd.concat([one.assign(symbol=name) for name in symbols]).sort_values("time")
-    assert read(frame, "bars").frame["timestamp"].tolist() == days.tolist() * len(symbols)
+    frame = one.merge(pd.DataFrame({"symbol": range(symbols)}), how="cross")
+    for rows in frame, frame.sort_values(["symbol", "time"]), frame.sample(frac=1, random_state=0):
+        assert read(rows, "bars").frame["timestamp"].tolist() == days.tolist() * symbols
+
+
+@pytest.mark.parametrize(("form", "step", "bars"), [("%H", "h", 24), ("%H%M", "15min", 32)])
+def test_as_many_days_as_bars_a_day_keep_their_clock(read, form, step, bars):
+    days = pd.date_range("2024-01-01", periods=bars)
+    times = pd.DatetimeIndex(
+        np.concat([pd.date_range(day, periods=bars, freq=step) for day in days])
+    )
+    frame = pd.DataFrame({"date": times.date, "time": times.strftime(form), "close": 5.5})
+    assert read(frame, "bars").frame["timestamp"].tolist() == times.tolist()
+
+
+def test_a_few_trades_keep_their_clock(read):
+    frame = SERIES[:2].assign(date=["2024-01-02", "2024-01-05"], time=[93100, 141700])
+    found = read(frame).frame["timestamp"].astype(str).tolist()
+    assert found == ["2024-01-02 09:31:00", "2024-01-05 14:17:00"]
+
+
+@pytest.mark.parametrize("cities", [["Oslo"], ["Oslo", "Rome"]])
+def test_hours_of_sunshine_are_no_time_of_day(read, cities):
+    days = pd.date_range("2024-01-01", periods=ROWS)
+    frame = pd.concat([SERIES.assign(date=days, city=city) for city in cities])
+    table = read(frame.assign(hour=RANDOM.integers(0, 14, len(frame))), target="hour")
+    assert table.frame["timestamp"].tolist() == days.tolist() * len(cities)
+
+
+def test_unix_time_beside_a_date_is_no_time_of_day(read):
+    frame = SERIES.assign(date=SERIES["date"].dt.date, time=1_704_067_200 + 3600 * np.arange(ROWS))
+    with pytest.raises(InputError, match=r"duplicate timestamp.*data\.timestamp=NAME"):
+        read(frame)
+    assert read(frame, timestamp="time").frame["timestamp"].tolist() == SERIES["date"].tolist()
+
+
+def test_short_minutes_in_a_wide_panel_and_across_2000(read):
+    for times in pd.date_range("1999-01-04 16:00", periods=30, freq="45D"), SERIES["date"][:3]:
+        frame = pd.DataFrame({"date": pd.Index(times).strftime("%y%m%d%H%M"), "close": 5.5})
+        frame = frame.merge(pd.DataFrame({"symbol": range(300)}), how="cross")
+        assert read(frame, "bars").frame["timestamp"].tolist() == list(times) * 300
 
 
 def test_digits_that_no_clock_shows_are_no_time_of_day(read):

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.reading.clocks import NO_OFFSET, NO_TIME, Readings, are_dates, parse_clocks
 from smartnoise_jax.data.reading.columns import (
     DATES_IF_FIRST,
+    KEY,
     SURE_DATES,
     Column,
     Columns,
@@ -81,7 +83,7 @@ def find_axis(columns: Columns, free: list[Column], options: ReadOptions) -> Axi
     if not (date := date or (timely[0] if timely and options.date_format else None)):
         raise InputError(_why_no_dates(columns, timely, is_series))
     clocks = [own for own in columns if own is not date and own.key in _CLOCKS]
-    clocks = [own for own in clocks if own.spelling != "text" and _is_clock(own, date)]
+    clocks = [own for own in clocks if own.spelling != "text" and _is_clock(own, date, columns)]
     return Axis("dates", [date, *clocks[:1]])
 
 
@@ -139,15 +141,25 @@ def _first_dates(columns: Columns) -> Column | None:
     return next((own for own in columns if own.spelling in SURE_DATES), None)
 
 
-def _is_clock(column: Column, date: Column) -> bool:
-    if column.is_numeric and not column.is_whole:  # 10.49 may be a duration
-        fits = all(re.fullmatch(r"\d\d?\.[0-5]\d", str(cell)) for cell in sample(column.cells))
-        return fits and len(distinct(date.cells)[0]) < 0.6 * len(date.cells)
-    texts, days = (distinct(own.cells[:1000])[0] for own in (column, date))
-    if column.is_numeric and len(texts) == len(days) > 2 and column.is_ordered(0.95):
-        return False  # it numbers the days, though 45230 could be 04:52:30
-    since = parse_clocks(tuple(texts))[0]
-    return column.spelling == "clock" or bool(np.isnat(since).mean() <= 0.5 and column.is_filled)
+def _is_clock(column: Column, date: Column, columns: Columns) -> bool:
+    """A bare number may also be a duration, the day's number or a whole timestamp."""
+    is_valid = ~np.isnat(parse_clocks(tuple(distinct(column.cells[:1000])[0]))[0])
+    if not column.is_numeric or not column.is_filled:
+        return column.spelling == "clock" or bool(is_valid.mean() >= 0.5 and column.is_filled)
+    values = np.sort(pd.unique(column.numbers))
+    if is_valid.mean() < 0.5 or not len(values) or np.median(values) >= 1e9:
+        return False
+    is_scattered = len(values) == 1 or np.median(np.diff(values)) > 7  # days and weeks are not
+    if is_scattered and column.is_whole and is_valid.all():
+        return True
+    keys = [date, *(own for own in columns if own.role == "symbol" or KEY.search(own.name))]
+    return any(_count([*keys, column], rows) > _count(keys, rows) for rows in (2000, None))
+
+
+def _count(columns: list[Column], rows: int | None) -> int:
+    """How many of the first rows differ in these columns."""
+    table = pa.table({str(own.place): own.cells[:rows] for own in columns}).unify_dictionaries()
+    return len(table.group_by(table.column_names).aggregate([]))
 
 
 def _hides_dates(column: Column) -> bool:

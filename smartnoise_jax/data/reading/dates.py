@@ -77,13 +77,23 @@ def spelling_of(cells: Cells) -> str:
     def share(name: str) -> float:
         if name == "digits":
             return max(np.mean([np.array(_formats(text)) != "" for text in texts], axis=0))
-        if name == "%y%m%d%H%M" and (len(set(texts)) < 10 or len({n[:-2] for n in texts}) < 2):
-            return 0  # so little of Unix time may fit by chance
         width = len(str(_NUMBER_RANGES[name][1]))
-        return np.mean([name[0] != "%" or _fits(f"{own:0{width}.0f}", name) for own in numbers])
+        fits = np.mean([name[0] != "%" or _fits(f"{own:0{width}.0f}", name) for own in numbers])
+        return float(fits > 0.5 and _are_short_minutes(cells)) if "%y" in name else fits
 
     fitting = [name for name, (low, high) in _NUMBER_RANGES.items() if low <= median <= high]
     return max((name for name in fitting if share(name) > 0.5), key=share, default="")
+
+
+def _are_short_minutes(cells: Cells) -> bool:
+    """Whether ten digits are yymmddhhmm. A short stretch of Unix time may fit that by chance."""
+    values = pd.Series(parse_numbers(pa.chunked_array([cells.unique()]), "."))
+    values = values[values.between(0, 1e10)]
+    if np.mean([_fits(f"{own:010.0f}", "%y%m%d%H%M") for own in values[:2000]]) < 0.99:
+        return False
+    days, hours, minutes = (own.nunique() for own in (values // 10**4, values // 100, values % 100))
+    is_spread = len(values) >= 10 and (days > 1 or min(hours, minutes) > 1)
+    return is_spread or values.median() > 2**31  # as Unix time, after 2038
 
 
 def parse_times(cells: Cells, label: str, options: ReadOptions) -> Readings:
@@ -123,7 +133,8 @@ def _formatted(cells: Cells, spelling: str) -> Readings:
 def _from_numbers(numbers: np.ndarray, spelling: str) -> Readings:
     size, (low, high) = np.abs(numbers), _NUMBER_RANGES[spelling]
     if spelling[0] == "%":
-        is_known = (numbers == numbers.round()) & (numbers >= low / 2) & (numbers <= high)
+        least = 0 if "%y" in spelling else low / 2
+        is_known = (numbers == numbers.round()) & (numbers >= least) & (numbers <= high)
         digits = pa.array(np.where(is_known, numbers, 0).astype(np.int64), mask=~is_known)
         text = pc.utf8_lpad(digits.cast(pa.string()), len(str(high)), "0")
         return _formatted(pa.chunked_array([text]), spelling)

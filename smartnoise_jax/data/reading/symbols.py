@@ -15,7 +15,8 @@ def named_group(columns: Columns, stated: str) -> list[Column]:
         return [columns.named(name.strip(), "group") for name in parts]
     found = [own for own in columns if own.role == "symbol" and own.is_filled]
     # Prices under a ticker such as SYM, or a stock level, are not names.
-    found = [own for own in found if own.key in ("symbol", "ticker") or not _has_fractions(own)]
+    sure = ("symbol", "ticker", "permno")
+    found = [own for own in found if own.key in sure or not _has_fractions(own)]
     return sorted(found, key=lambda own: rank_of(own.name))[:1]
 
 
