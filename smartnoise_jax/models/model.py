@@ -182,15 +182,14 @@ def mode_of(module: nn.Module, is_training: bool, dropout: ArrayLike | None = No
             f"the model {type(module).__name__} is called with windows and `train` alone, so its "
             f"argument `{unknown[0]}` needs a default."
         )
-    taken = {name: value for name, value in mode.items() if name in takes}
     if dropout is None:
-        return taken
+        return {name: value for name, value in mode.items() if name in takes}
     if "dropout" not in takes:
         raise InputError(
             f"the model {type(module).__name__} cannot be given a dropout rate: its __call__ has "
             "no argument `dropout`."
         )
-    return taken | {"dropout": dropout}
+    return mode_of(module, is_training) | {"dropout": dropout}
 
 
 def options_of(kind: type[nn.Module]) -> list[str]:

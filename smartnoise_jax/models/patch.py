@@ -26,6 +26,7 @@ class Patch(nn.Module):
         ends = np.arange(steps, min(self.length - self.stride, steps - 1), -self.stride)[::-1]
         index = np.maximum(ends[:, None] + np.arange(-self.length, 0), 0)
         patches = windows.swapaxes(1, 2).reshape(-1, steps)[:, index].swapaxes(0, 1)
-        encoder = Stack(Transformer.layer, self.hidden, self.layers, name="encoder")
-        tokens = encoder(patches, dropout)
+        tokens = Stack(Transformer.layer, self.hidden, self.layers, name="encoder")(
+            patches, dropout
+        )
         return column_head(windows, tokens.swapaxes(0, 1).reshape(batch, columns, -1), self.outputs)

@@ -1,4 +1,4 @@
-"""The LSTM kernels, against Flax and against each other."""
+"""The three LSTM kernels, against Flax and against each other."""
 
 import sys
 
@@ -7,11 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax._src.pallas.mosaic_gpu import primitives
-from jax.pallas import mosaic_gpu
 
-from smartnoise_jax.models.kernels import hopper, plain, wavefront
 from smartnoise_jax.models.kernels import lstm as choice
+from smartnoise_jax.models.kernels import plain, wavefront
 
 
 def needs(feature):
@@ -45,7 +43,7 @@ def results(stack, layers, steps, precision="float32", of=(0, 1)):
 
     def loss(*arguments):
         outputs = stack(*arguments)
-        return (outputs * np.random.default_rng(1).normal(size=outputs.shape)).sum(), outputs
+        return (outputs * np.cos(np.arange(outputs.size)).reshape(outputs.shape)).sum(), outputs
 
     with jax.default_matmul_precision(precision):
         return jax.jit(lambda *own: (stack(*own), jax.grad(loss, of, True)(*own)))(layers, steps)
@@ -173,42 +171,3 @@ def test_the_wavefront_in_bfloat16_is_as_near_as_its_rounding():
     given = made_up(4, 5, 3, 6, 3)
     found = results(lambda *own: wavefront.stack(*own, jnp.bfloat16), *given)
     assert 1e-3 < error(found, results(in_turn(plain.layer), *given)) < 2e-2
-
-
-@pytest.fixture
-def on_hopper(monkeypatch):
-    """On any other device, Pallas imitates one."""
-    if choice.is_hopper():
-        yield
-        return
-    # It cannot imitate a copy with a condition, and ours always holds.
-    copy = primitives.copy_smem_to_gmem
-    monkeypatch.setattr(
-        primitives, "copy_smem_to_gmem", lambda *refs, predicate=None, **named: copy(*refs, **named)
-    )
-    with mosaic_gpu.force_gpu_interpret_mode():
-        yield
-
-
-# Padding on every axis, in two blocks of windows; the widest; one step.
-@pytest.mark.parametrize("size", [(3, 70, 7, 40, 2), (4, 64, 64, 64), (1, 9, 33, 5)], ids=str)
-def test_the_hopper_kernel_is_as_near_as_its_rounding(size, on_hopper):
-    given = made_up(*size)
-    found = results(in_turn(hopper.layer), *given)
-    assert 1e-3 < error(found, results(in_turn(plain.layer), *given)) < 1e-2
-
-
-@pytest.mark.skipif(not choice.is_hopper(), reason="no Hopper GPU")
-def test_the_hopper_kernel_maps_over_weights_and_pieces_and_its_gradient_has_a_gradient():
-    layers, steps = made_up(30, 96, 17, 32, depth=3)
-    members = jax.tree.map(lambda own: np.stack([own, own / 2]), layers)
-    pieces = np.stack(np.split(steps, 3, axis=1))
-
-    def penalty(own, piece):
-        return (jax.grad(lambda at: choice.lstm(own, at)[-1].sum())(piece) ** 2).sum()
-
-    mapped = jax.jit(jax.vmap(jax.vmap(jax.value_and_grad(penalty), (None, 0)), (0, None)))
-    with jax.default_matmul_precision("bfloat16"):
-        found = mapped(members, pieces)
-    with jax.default_matmul_precision("float32"):
-        assert 1e-4 < error(found, mapped(members, pieces)) < 3e-2

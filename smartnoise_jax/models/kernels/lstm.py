@@ -1,7 +1,7 @@
 """A stack of LSTM layers, by the kernel that suits the device."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +10,6 @@ from jaxtyping import Array
 from smartnoise_jax.core import devices
 from smartnoise_jax.models.kernels import plain, wavefront
 from smartnoise_jax.models.stack import Steps
-lazy from smartnoise_jax.models.kernels import fused, hopper
 
 
 def lstm(layers: Sequence[tuple[Array, Array]], steps: Steps) -> Steps:
@@ -22,16 +21,15 @@ def lstm(layers: Sequence[tuple[Array, Array]], steps: Steps) -> Steps:
     is_single = jnp.result_type(steps, *jax.tree.leaves(layers)) == steps.dtype == jnp.float32
     is_allowed = is_single and jax.config.values["jax_default_matmul_precision"] == "bfloat16"
     is_bfloat16 = is_allowed and has_bfloat16()
-    layer: Callable[[Array, Array, Steps], Steps]
-    if devices.on_cpu():
-        is_fused = is_single and steps.size and "avx512f" in cpu_features()
-        layer = functools.partial(fused.layer, is_bfloat16=is_bfloat16) if is_fused else plain.layer
-    elif is_bfloat16 and steps.size and is_hopper() and hopper.fits(layers, steps):
-        layer = hopper.layer
-    else:
+    if not devices.on_cpu():
         return wavefront.stack(layers, steps, jnp.bfloat16 if is_bfloat16 else steps.dtype)
     for kernel, bias in layers:
-        steps = layer(kernel, bias, steps)
+        if is_single and steps.size and "avx512f" in cpu_features():
+            from smartnoise_jax.models.kernels import fused
+
+            steps = fused.layer(kernel, bias, steps, is_bfloat16)
+        else:
+            steps = plain.layer(kernel, bias, steps)
     return steps
 
 
@@ -39,17 +37,9 @@ def has_bfloat16() -> bool:
     """Whether this device multiplies bfloat16 faster than float32."""
     if devices.on_cpu():
         return "avx512bf16" in cpu_features()
-    return (_compute_capability() or 8) >= 8  # Ampere
-
-
-def is_hopper() -> bool:
-    return _compute_capability() == 9
-
-
-def _compute_capability() -> float | None:
-    """The generation of an NVIDIA GPU; None for any other device."""
     device = jax.local_devices()[0]
-    return float(device.compute_capability) if "cuda" in device.client.platform_version else None
+    is_cuda = "cuda" in device.client.platform_version
+    return not is_cuda or float(device.compute_capability) >= 8  # Ampere
 
 
 @functools.cache
