@@ -45,7 +45,7 @@ OTHER_SIZES = [
 ]
 OTHER_MODELS = [Case(name, 10, window=96, steps=16) for name in PATH_MODELS]
 OTHER_MODELS += [Case(name, 10, steps=16) for name in ("cnn", "gru")]
-GPU_SIZE = {"steps": 80, "epochs": 8}  # the default epoch of a run has 20,480 windows
+GPU_STEPS = 80  # the epoch of a run on 20,480 windows, which is the default
 
 
 class Contender(NamedTuple):
@@ -170,7 +170,7 @@ def main(_: list[str]) -> None:
     device = found["device"]
     print(f"{found['kind']}, {usable_cores()} cores")
     cases = [*(OTHER_SIZES if SIZES.value else []), *(OTHER_MODELS if MODELS.value else [])]
-    cases = [own if device == "cpu" else own._replace(**GPU_SIZE) for own in cases or HEADLINE]
+    cases = [own if device == "cpu" else own._replace(steps=GPU_STEPS) for own in cases or HEADLINE]
     cases = [Case(**json.loads(text)) for text in CASE.value] or cases
     for model in sorted({case.model for case in cases if case.is_lstm and CHECK.value}):
         check_losses(model, device)
