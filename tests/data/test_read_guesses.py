@@ -218,3 +218,10 @@ def test_every_sheet_of_the_wavelet_papers_workbook_has_daily_bars(shared):
     frame = read_table(shared / "data/bao2017_raw_data.xlsx").frame
     assert (frame["timestamp"] == frame["timestamp"].dt.normalize()).all()
     assert frame.groupby("symbol")["timestamp"].max().tolist() == [pd.Timestamp("2016-09-30")] * 12
+
+
+def test_fractions_of_an_hour_in_a_panel_are_no_time_of_day(read):
+    days = pd.date_range("2024-01-01", periods=ROWS)
+    frame = pd.concat([SERIES.assign(date=days, town=town) for town in ("Oslo", "Rome")])
+    table = read(frame.assign(hour=RANDOM.integers(0, 140, len(frame)) / 10), target="load")
+    assert table.frame["timestamp"].tolist() == days.tolist() * 2

@@ -149,6 +149,9 @@ def _is_clock(column: Column, date: Column, columns: Columns) -> bool:
     values = np.sort(pd.unique(column.numbers))
     if is_valid.mean() < 0.5 or not len(values) or np.median(values) >= 1e9:
         return False
+    cells = map(str, sample(column.cells))
+    if not column.is_whole and not all(re.fullmatch(r"\d\d?\.[0-5]\d", own) for own in cells):
+        return False  # pandas would read 10.5 hours as 10:05
     is_scattered = len(values) == 1 or np.median(np.diff(values)) > 7  # days and weeks are not
     if is_scattered and column.is_whole and is_valid.all():
         return True
