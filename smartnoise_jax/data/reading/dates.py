@@ -81,8 +81,8 @@ def spelling_of(cells: Cells) -> str:
         fits = np.mean([name[0] != "%" or _fits(f"{own:0{width}.0f}", name) for own in numbers])
         return float(fits > 0.5 and _are_short_minutes(cells)) if "%y" in name else fits
 
-    fitting = [name for name, (low, high) in _NUMBER_RANGES.items() if low <= median <= high]
-    return max((name for name in fitting if share(name) > 0.5), key=share, default="")
+    shares = {n: share(n) for n, (low, high) in _NUMBER_RANGES.items() if low <= median <= high}
+    return max((name for name in shares if shares[name] > 0.5), key=shares.__getitem__, default="")
 
 
 def _are_short_minutes(cells: Cells) -> bool:
