@@ -94,7 +94,7 @@ def test_the_plain_layer_matches_flax():
 SIZES = [(1, 1, 1, 1), (3, 64, 16, 32), (4, 37, 7, 20), (3, 88, 50, 170)]
 
 
-@needs("avx512f")
+@needs("avx2")
 @pytest.mark.parametrize("size", SIZES, ids=str)
 def test_the_fused_kernel_matches_the_plain_layer(size):
     given = made_up(*size)
@@ -110,7 +110,7 @@ def test_bfloat16_rounds_the_operands_of_products_and_nothing_else(size):
     assert 1e-3 < error(found, results(choice.lstm, *given)) < 1e-2
 
 
-@needs("avx512f")
+@needs("avx2")
 def test_the_fused_kernel_maps_over_weights_and_may_skip_the_inputs_gradient():
     layers, steps = made_up(4, 37, 7, 20, depth=2)
     members = jax.tree.map(lambda own: np.stack([own, own / 2]), layers)
@@ -121,7 +121,7 @@ def test_the_fused_kernel_maps_over_weights_and_may_skip_the_inputs_gradient():
     assert error(found, expected) < 1e-5
 
 
-@needs("avx512f")
+@needs("avx2")
 def test_the_fused_gates_are_exact_to_rounding_at_any_drive_and_keep_nan():
     drives = np.r_[np.linspace(-20, 20, 4001), 1e-20, 1e30, -1e30, np.nan].astype(np.float32)
     layer = np.float32([[1, 1, 1, 1], [0, 0, 0, 0]]), np.zeros(4, np.float32)

@@ -62,7 +62,7 @@ def _registered(write: Callable[..., None], facts: Any, arguments: Shapes, resul
         for part, shapes in ((_ARGUMENTS, arguments), (_RESULTS, results))
         for place, shape in enumerate(shapes)
     ]
-    write(Program(builder), facts, *buffers)
+    write(Program(builder, "avx512f" in features()), facts, *buffers)
     builder.ret(_POINTER(None))  # no error
     function = ctypes.CFUNCTYPE(None)(_compiled(module))
     jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(function), platform="cpu")

@@ -1,8 +1,9 @@
 """An LSTM layer, forward and backward, as two vector programs.
 
 A vector holds 16 units. The batch is taken a block of rows at a time, through all steps. Products
-are summed in tiles of 16 registers, and the cell is applied to a tile before it is stored. With
-bfloat16, a word of an operand holds two values that are neighbours along the summed axis.
+are summed in tiles of 16 vectors, and the cell is applied to a tile before it is stored. AVX2's
+registers hold less, so there a tile is summed four vectors at a time. With bfloat16, a word of an
+operand holds two values that are neighbours along the summed axis.
 """
 
 import itertools
@@ -259,15 +260,19 @@ def _product(
     sums = program.registers(len(rows), len(columns))
     for i, j in itertools.product(rows, columns):
         sums[i, j] = start[i][j]
-    for word in _over(program, spans, per_word, _UNROLL):
-        vectors = [right(word, j) for j in columns]
-        for i in rows:
-            factor = left(i, word)
-            for j, vector in enumerate(vectors):
-                if per_word == 1:
-                    sums[i, j] += factor * vector
-                else:
-                    sums[i, j] = sums[i, j].plus_pair_products(factor, vector)
+    height, width = (len(rows), len(columns)) if program.is_wide else (_TILE, 1)
+    for some_rows, some_columns in itertools.product(
+        itertools.batched(rows, height, strict=True), itertools.batched(columns, width, strict=True)
+    ):
+        for word in _over(program, spans, per_word, _UNROLL):
+            vectors = {j: right(word, j) for j in some_columns}
+            for i in some_rows:
+                factor = left(i, word)
+                for j, vector in vectors.items():
+                    if per_word == 1:
+                        sums[i, j] += factor * vector
+                    else:
+                        sums[i, j] = sums[i, j].plus_pair_products(factor, vector)
     return [[sums[i, j] for j in columns] for i in rows]
 
 

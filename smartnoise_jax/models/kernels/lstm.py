@@ -24,7 +24,7 @@ def lstm(layers: Sequence[tuple[Array, Array]], steps: Steps) -> Steps:
     if not devices.on_cpu():
         return wavefront.stack(layers, steps, jnp.bfloat16 if is_bfloat16 else steps.dtype)
     for kernel, bias in layers:
-        if is_single and steps.size and "avx512f" in cpu_features():
+        if is_single and steps.size and {"avx2", "fma"} <= cpu_features():
             from smartnoise_jax.models.kernels import fused
 
             steps = fused.layer(kernel, bias, steps, is_bfloat16)

@@ -1,4 +1,4 @@
-"""A way to write AVX-512 programs in Python: running the Python writes LLVM's instructions.
+"""A way to write vector programs in Python: running the Python writes LLVM's instructions.
 
 A Python loop is unrolled, and one over `program.range` stays a loop. Memory is addressed in words
 of 32 bits, each of which holds a float32 or a pair of bfloat16.
@@ -148,10 +148,10 @@ class Buffer:
 
 
 class Program:
-    """The body of one function."""
+    """The body of one function. A wide CPU (AVX-512) has registers for 32 vectors, AVX2 for 8."""
 
-    def __init__(self, builder: ir.IRBuilder) -> None:
-        self._builder = builder
+    def __init__(self, builder: ir.IRBuilder, is_wide: bool) -> None:
+        self._builder, self.is_wide = builder, is_wide
 
     def range(self, count: int, unroll: int = 1) -> Iterator[Index]:
         """A loop whose Python body runs once, or `unroll` times."""
