@@ -153,6 +153,15 @@ def test_the_plain_layer_runs_if_the_kernel_cannot_be_loaded(monkeypatch):
     assert "ffi_call" not in str(jax.make_jaxpr(lambda *own: choice.lstm(*own))(*given))
 
 
+@pytest.mark.parametrize("half", [jnp.bfloat16, jnp.float16])
+def test_weights_of_half_precision_are_read_as_such(half):
+    layers, steps = made_up(3, 2, 2, 4)
+    layers = jax.tree.map(lambda own: jnp.asarray(own, half), layers)
+    with jax.default_matmul_precision("float32"):
+        expected = in_turn(flax_layer)(jax.tree.map(np.float32, layers), steps)
+        assert error(jax.jit(choice.lstm)(layers, steps), expected) < 1e-5
+
+
 def test_float64_keeps_its_digits():
     with jax.enable_x64():
         given = jax.tree.map(np.float64, made_up(3, 2, 2, 4))
