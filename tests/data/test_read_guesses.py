@@ -225,3 +225,17 @@ def test_fractions_of_an_hour_in_a_panel_are_no_time_of_day(read):
     frame = pd.concat([SERIES.assign(date=days, town=town) for town in ("Oslo", "Rome")])
     table = read(frame.assign(hour=RANDOM.integers(0, 140, len(frame)) / 10), target="load")
     assert table.frame["timestamp"].tolist() == days.tolist() * 2
+
+
+@pytest.mark.parametrize("clocks", [["9,30", "10,15"], [" 9.30", "10.15"]], ids=str)
+def test_minutes_after_a_point_or_a_comma(read, clocks):
+    frame = pd.DataFrame({"date": ["2024-01-02", "2024-01-03"], "close": 5.5})
+    found = read(frame.merge(pd.Series(clocks, name="time"), how="cross"), "bars").frame
+    expected = [own.strip().replace(",", ":").replace(".", ":").zfill(5) for own in clocks]
+    assert found["timestamp"].dt.strftime("%H:%M").tolist() == 2 * expected
+
+
+def test_half_hours_with_two_decimals_are_not_fifty_minutes(read):
+    frame = SERIES[:4].assign(date="2024-01-02", hour=["10.00", "10.50", "11.00", "11.50"])
+    with pytest.raises(InputError, match="duplicate timestamp"):
+        read(frame, target="load")

@@ -149,14 +149,20 @@ def _is_clock(column: Column, date: Column, columns: Columns) -> bool:
     values = np.sort(pd.unique(column.numbers))
     if is_valid.mean() < 0.5 or not len(values) or np.median(values) >= 1e9:
         return False
-    cells = map(str, sample(column.cells))
-    if not column.is_whole and not all(re.fullmatch(r"\d\d?\.[0-5]\d", own) for own in cells):
-        return False  # pandas would read 10.5 hours as 10:05
+    if not (column.is_whole or _has_minutes(column)):
+        return False
     is_scattered = len(values) == 1 or np.median(np.diff(values)) > 7  # days and weeks are not
     if is_scattered and column.is_whole and is_valid.all():
         return True
     keys = [date, *(own for own in columns if own.role == "symbol" or KEY.search(own.name))]
     return any(_count([*keys, column], rows) > _count(keys, rows) for rows in (2000, None))
+
+
+def _has_minutes(column: Column) -> bool:
+    """As in 9.30. Not 10.5, nor 10.00 and 10.50, which are fractions of an hour."""
+    cells = [text for cell in sample(column.cells) if re.search(r"\d", text := str(cell).strip())]
+    are_minutes = all(re.fullmatch(r"\d\d?[.,][0-5]\d", cell) for cell in cells)
+    return are_minutes and not all(cell.endswith(("00", "25", "50")) for cell in cells)
 
 
 def _count(columns: list[Column], rows: int | None) -> int:
