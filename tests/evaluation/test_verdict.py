@@ -45,6 +45,11 @@ def test_estimates_match_scikit_learn():
         assert d.estimate == pytest.approx(first - second, abs=1e-12)
 
 
+def test_the_headline_says_so_when_the_noise_does_worse():
+    verdict = compare({"lstm": model(2), "lstm_paper": 1 - model(3)}, ROSE, DATES)
+    assert verdict.headline == "lstm beats lstm_paper."
+
+
 def test_a_real_gain_is_better_in_loss_and_accuracy_and_survives_json():
     verdict = compare({"no_skill": COIN, "lstm": model(2), "lstm_paper": model(3)}, ROSE, DATES)
     assert {d.outcome for d in verdict.differences if d.against == "no_skill"} == {"better"}

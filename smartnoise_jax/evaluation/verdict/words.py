@@ -32,6 +32,8 @@ def headline(
             clauses.append(beats(winners, [yardstick]))
         elif rivals and yardstick == NO_SKILL:
             clauses.append(f"Nothing beats {name(yardstick)}")
+        elif rivals and all(d.outcome == "worse" for d in rivals):
+            clauses.append(beats([yardstick], [d.arm for d in rivals]))
         elif rivals:
             verb = f"{'does' if len(rivals) == 1 else 'do'} not detectably beat"
             clauses.append(f"{listed([d.arm for d in rivals])} {verb} {name(yardstick)}")
