@@ -59,7 +59,7 @@ def main(_: list[str]) -> None:
     names = {"direction": "log loss", "value": "squared error"}
     for axes, (kind, loss) in zip(figure.subplots(1, 2), names.items(), strict=True):
         table = losses(kind)
-        print(f"\nplanted_{kind}, test {loss}\n{table.round(4)}", flush=True)
+        print(f"\nplanted_{kind}, test {loss}\n{table.round(4).to_string()}", flush=True)
         for arm in ARMS.value:
             style, colour = STYLES[arm]
             axes.plot(table[arm], style, color=colour, label=arm)
