@@ -100,7 +100,11 @@ def read_axis(axis: Axis, label: str, options: ReadOptions) -> Readings:
     readings = parse_times(axis.used[0].cells, label, options)
     if len(axis.used) == 1 or not are_dates(readings.clock):
         return readings
-    texts, codes = distinct(axis.used[1].cells)
+    if _has_quarters(hours := axis.used[1]):
+        values = pd.Series(hours.head(len(hours.cells)))
+        since = pd.to_timedelta(values.where(values.between(0, 24)), "h").to_numpy("m8[us]")
+        return readings._replace(clock=readings.clock + since)
+    texts, codes = distinct(hours.cells)
     since, offset = parse_clocks(tuple(texts))
     if len(pd.Index(offset).dropna().unique()) > 2:  # spans such as 09:00-10:00, and no zones
         since = offset = np.full_like(since, NO_OFFSET)
@@ -149,7 +153,7 @@ def _is_clock(column: Column, date: Column, columns: Columns) -> bool:
     values = np.sort(pd.unique(column.numbers))
     if is_valid.mean() < 0.5 or not len(values) or np.median(values) >= 1e9:
         return False
-    if not (column.is_whole or _has_minutes(column)):
+    if not (column.is_whole or _has_minutes(column) or _has_quarters(column)):
         return False
     is_scattered = len(values) == 1 or np.median(np.diff(values)) > 7  # days and weeks are not
     if is_scattered and column.is_whole and is_valid.all():
@@ -163,6 +167,14 @@ def _has_minutes(column: Column) -> bool:
     cells = [text for cell in sample(column.cells) if re.search(r"\d", text := str(cell).strip())]
     are_minutes = all(re.fullmatch(r"\d\d?[.,][0-5]\d", cell) for cell in cells)
     return are_minutes and not all(cell.endswith(("00", "25", "50")) for cell in cells)
+
+
+def _has_quarters(column: Column) -> bool:
+    """As in 10, 10.5, 11: hours with fractions, in even steps, which durations are not."""
+    if not column.is_numeric or column.is_whole or (column.numbers % 0.25).any():
+        return False
+    steps = np.abs(np.diff(column.numbers))  # 9.50, 10.50 may as well be ten to the hour
+    return max((steps == 0.25).sum(), (steps == 0.5).sum()) > np.count_nonzero(steps) / 2
 
 
 def _count(columns: list[Column], rows: int | None) -> int:
