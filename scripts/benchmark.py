@@ -21,6 +21,7 @@ import numpy as np
 from absl import app, flags, logging
 
 from contenders.workload import PATH_MODELS, Case, Outcome
+from peak_memory import peak_gigabytes
 from smartnoise_jax.limits import usable_cores
 
 SIZES = flags.DEFINE_bool("sizes", False, "time the LSTM at other sizes")
@@ -95,8 +96,8 @@ def measure(contender: Contender, case: Case, device: str) -> Timing:
             "PyTorch that can use it, or set JAX_PLATFORMS=cpu."
         )
     epoch = max(report["epoch_seconds"] for report in reports)
-    memory = sum(report["peak_bytes"] for report in reports)
-    return Timing(case.seeds * case.windows / epoch, seconds, memory / 1e9, outcome)
+    memory = sum(report["peak"] for report in reports)
+    return Timing(case.seeds * case.windows / epoch, seconds, memory, outcome)
 
 
 def in_processes(tasks: list[Any], environment: dict[str, str]) -> list[dict[str, Any]]:
@@ -115,11 +116,10 @@ def work(contender: Contender, case: Case, seeds: list[int]) -> dict[str, Any]:
         case, seeds, contender.variant, lambda epochs: rounds.append((time.perf_counter(), epochs))
     )
     marks, trained = zip(*rounds, strict=True)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return {
         "epoch_seconds": (marks[-1] - marks[0]) * len(seeds) / sum(trained[1:]),
         "outcome": outcome,
-        "peak_bytes": peak * (1 if sys.platform == "darwin" else 1024),
+        "peak": peak_gigabytes(resource.getrusage(resource.RUSAGE_SELF)),
     }
 
 

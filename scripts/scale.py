@@ -10,6 +10,8 @@ from pathlib import Path
 import pandas as pd
 from absl import app, flags
 
+from peak_memory import peak_gigabytes
+
 DATA = flags.DEFINE_string("data", None, "a long Parquet panel to tile", required=True)
 SYMBOLS = flags.DEFINE_list("symbols", ["500", "5000"], "the sizes, rising")
 
@@ -46,7 +48,7 @@ def main(_: list[str]) -> None:
                     stages.setdefault(stage or line.decode(), round(time.perf_counter() - began, 1))
             if run.returncode:
                 sys.exit(f"the run failed: {stages}")
-        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
+        peak = peak_gigabytes(resource.getrusage(resource.RUSAGE_CHILDREN))
         seconds = time.perf_counter() - began
         print(f"{symbols} symbols, {rows:,} rows: {seconds:.0f} s, {peak:.1f} GB; {stages}")
 

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 import smartnoise_jax as sn
+from peak_memory import peak_gigabytes
 from smartnoise_jax.data.synthetic import random_walk
 
 SCALES = 1, 10
@@ -62,7 +63,7 @@ def time_commands(scale: int) -> list[str]:
             _, status, usage = os.wait4(child.pid, 0)
             if status:
                 sys.exit(f"failed: {command}")
-            cells.append(f"{time.time() - began:.1f} s, {usage.ru_maxrss / 1e6:.1f} GB")
+            cells.append(f"{time.time() - began:.1f} s, {peak_gigabytes(usage):.1f} GB")
     return cells
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from absl import app, logging
 
 import smartnoise_jax as sn
+from peak_memory import peak_gigabytes
 from smartnoise_jax.data.synthetic import random_walk
 from smartnoise_jax.experiment.arms import Network, choose_arms
 from smartnoise_jax.experiment.description import Origin
@@ -54,10 +55,11 @@ def main(_: list[str]) -> None:
         finish(folder, results)
         judged = time.perf_counter()
         write_report(sn.load_run(folder))
+    peak = peak_gigabytes(resource.getrusage(resource.RUSAGE_SELF))
     print(
         f"{results['data']['windows']['test']['scored']:,} test windows: "
         f"{judged - began:.0f} s to score and judge, {time.perf_counter() - judged:.0f} s to "
-        f"report, {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB at the peak"
+        f"report, {peak:.1f} GB at the peak"
     )
 
 
