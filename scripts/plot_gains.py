@@ -6,14 +6,15 @@ from absl import app, flags
 from matplotlib.figure import Figure
 
 from smartnoise_jax.report.chart import house_style
+from smartnoise_jax.studies import suite
 
 SCORES = flags.DEFINE_string("scores", "runs/suite/test/scores.csv", "the suite's table")
 OUT = flags.DEFINE_string("out", "docs/figures/carried-gains.svg", "the figure's file")
 
 
 def main(_: list[str]) -> None:
-    scores = pd.read_csv(SCORES.value).query("group == 'forecasting'").dropna(subset="plain_loss")
-    gains = (100 * (1 - scores["loss"] / scores["plain_loss"])).groupby(scores["augmentation"])
+    scores = pd.read_csv(SCORES.value).query("group == 'forecasting'")
+    gains = (100 * suite.gains(scores)["always"]).groupby(scores["augmentation"])
     means = gains.mean().sort_values()
     with house_style():
         figure = Figure((6.4, 2.9), layout="constrained")

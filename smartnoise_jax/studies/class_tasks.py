@@ -41,7 +41,7 @@ def _perform(name: str, trial: Trial) -> Iterator[Scored]:
         kept, held = CLASS.hold_out(CLASS.targets(y), _DEVELOPMENT_SHARE)
         (x, y), (new_x, new_y) = (([x[n] for n in at], y[at]) for at in (kept, held))
     epochs = config.train.epochs if "train.epochs" in trial.changes else None
-    forecasts, tried = {}, {}
+    forecasts, tried, validation = {}, {}, {}
     for arm, network in choose_arms(config.arms, {}, config.models, CLASS).items():
         if isinstance(network, Network):
             model, augment = str(network.model or config.model.kind), network.use.regulariser
@@ -49,9 +49,10 @@ def _perform(name: str, trial: Trial) -> Iterator[Scored]:
                 model, (x, y), task=CLASS, augment=augment, seeds=config.seeds, epochs=epochs
             )
             forecasts[arm], tried[arm] = fitted.predict(new_x), len(network.regulariser().strengths)
+            validation[arm] = float(np.nanmean(fitted.validation_loss))
     forecasts["no_skill"] = np.tile(np.bincount(y) / len(y), (len(new_y), 1))
     verdict = functools.partial(compare, forecasts, new_y, task=CLASS, settings_tried=tried)
-    yield Scored(TEST if trial.with_test else DEVELOPMENT, list(forecasts), verdict)
+    yield Scored(TEST if trial.with_test else DEVELOPMENT, list(forecasts), validation, verdict)
 
 
 def _read(path: Path) -> tuple[list[NDArray], list[str]]:

@@ -15,6 +15,19 @@ DEFAULT_ARM = "lstm_carried"
 _DEFAULT_RIVALS = ("lstm_paper", "lstm", "glm", NO_SKILL, "lstm_protected")
 
 
+def gains(scores: pd.DataFrame) -> pd.DataFrame:
+    """For each row with a plain model: the share of that model's loss that it saves.
+
+    Only some augmentations have 0 among their strengths. "optional" gives every one that way out.
+    """
+    by_arm = scores.set_index(["task", "arm"])["validation_loss"]
+    scores = scores.dropna(subset="plain_loss")
+    plain = by_arm.reindex(pd.MultiIndex.from_frame(scores[["task", "plain"]])).to_numpy(float)
+    always = 1 - scores["loss"] / scores["plain_loss"]
+    optional = always.where(scores["validation_loss"].astype(float) < plain, 0.0)
+    return pd.DataFrame({"always": always, "optional": optional})
+
+
 def score_rows(group: str, task: str, scored: Scored) -> pd.DataFrame:
     """One row an arm: its loss, and its verdicts against no_skill and its plain model."""
     known, plain, methods = known_arms({}), {}, {}
@@ -48,6 +61,7 @@ def score_rows(group: str, task: str, scored: Scored) -> pd.DataFrame:
             "plain": plain.get(arm),
             "plain_loss": losses.get(plain.get(arm, "")),
             "against_plain": against_plain.get(arm, ""),
+            "validation_loss": scored.validation.get(arm),
         }
         for arm in scored.arms
     )

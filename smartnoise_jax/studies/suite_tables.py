@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from smartnoise_jax.studies.suite import DEFAULT_ARM
+from smartnoise_jax.studies.suite import DEFAULT_ARM, gains
 
 _MARKS = {"better": " +", "worse": " -", "too little data": " ?"}
 
@@ -37,19 +37,25 @@ def _by_file(scores: pd.DataFrame) -> pd.DataFrame:
 
 def _augmentations(scores: pd.DataFrame) -> pd.DataFrame:
     ridge = scores["task"].map(scores[scores["arm"] == "ridge"].set_index("task")["loss"])
-    scores = scores.dropna(subset="plain_loss")
+    saved, scores = gains(scores), scores.dropna(subset="plain_loss")
     ranks = scores.groupby(["task", "plain"])["loss"].rank(na_option="bottom")
-    columns = {"mean rank": ranks, "mean gain": 1 - scores["loss"] / scores["plain_loss"]}
-    columns |= {name: scores["against_plain"] == name for name in ("better", "worse")}
-    how = {"mean rank": "mean", "mean gain": "mean", "better": "sum", "worse": "sum"}
-    table = pd.DataFrame(columns).groupby(scores["augmentation"]).agg(how).sort_values("mean rank")
-    formats = zip(how, ("{:.1f}", "{:+.1%}", "{}", "{}"), strict=True)
-    table = pd.DataFrame({name: table[name].map(own.format) for name, own in formats})
+    columns = {  # name: values, how they are joined, and the format
+        "mean rank": (ranks, "mean", "{:.1f}"),
+        "mean gain": (saved["always"], "mean", "{:+.1%}"),
+        "mean gain if optional": (saved["optional"], "mean", "{:+.1%}"),
+        **{name: (scores["against_plain"] == name, "sum", "{}") for name in ("better", "worse")},
+    }
+    table = pd.DataFrame(
+        {
+            name: values.groupby(scores["augmentation"]).agg(how).map(form.format)
+            for name, (values, how, form) in columns.items()
+        }
+    ).reindex(ranks.groupby(scores["augmentation"]).mean().sort_values().index)
     if ridge.notna().any():
         over = (scores["loss"] / ridge).groupby(scores["augmentation"]).mean()
         table["mean loss over ridge's"] = over.map("{:.3f}".format)
     if (scores["group"] == "classes").all():  # a log loss near 0 makes any ratio vast
-        table = table.drop(columns="mean gain")
+        table = table.drop(columns=["mean gain", "mean gain if optional"])
         table["mean accuracy"] = (
             scores.groupby("augmentation")["accuracy"].mean().map("{:.3f}".format)
         )

@@ -28,6 +28,7 @@ class Trial(NamedTuple):
 class Scored(NamedTuple):
     stage: str
     arms: list[str]
+    validation: Mapping[str, float | None]  # the losses
     compare: Callable[..., Verdict]  # takes `pairs` and `primary`
 
 
@@ -43,7 +44,9 @@ def scored_run(run: Run, stage: str, rows: Any = slice(None)) -> Scored:
     forecasts = {arm: run.forecasts(arm)[:, at] for arm in arms}
     tried = {arm: len(entry["settings"]) for arm, entry in arms.items()}
     given = run.task, windows.iloc[at], forecasts, run.config.window
-    return Scored(stage, list(arms), functools.partial(judge, *given, settings_tried=tried))
+    validation = {arm: entry["validation"][run.results["loss"]] for arm, entry in arms.items()}
+    verdict = functools.partial(judge, *given, settings_tried=tried)
+    return Scored(stage, list(arms), validation, verdict)
 
 
 def arms_of(models: tuple[str, ...], methods: tuple[str, ...]) -> list[str]:

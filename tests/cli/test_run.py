@@ -10,6 +10,7 @@ import pytest
 
 import smartnoise_jax as sn
 from smartnoise_jax.cli.main import main
+from smartnoise_jax.studies.suite import gains
 
 
 def test_a_run_writes_its_folder_and_predict_prints_csv(runs, capsys):
@@ -101,4 +102,23 @@ def test_the_suites_forecasts_and_classes_develop_without_their_test_data(tmp_pa
     scores = pd.read_csv(tmp_path / "out/development/scores.csv", index_col="arm")
     assert scores["accuracy"]["linear_carried"] > 0.9
     assert scores["plain_loss"]["linear_carried"] == scores["loss"]["linear"]
+    assert 0 < scores["validation_loss"]["linear"] < np.log(2)
     assert "| carried " in capsys.readouterr().out
+
+
+def test_an_optional_augmentation_counts_only_where_validation_prefers_it():
+    scores = pd.DataFrame(
+        [
+            ("a", "mlp", None, 2.0, None, 1.0),
+            ("a", "mlp_warp", "mlp", 3.0, 2.0, 1.1),
+            ("a", "mlp_slice", "mlp", 1.0, 2.0, 1.1),
+            ("b", "mlp", None, 4.0, None, 5.0),
+            ("b", "mlp_warp", "mlp", 3.0, 4.0, 4.9),
+            ("b", "mlp_slice", "mlp", 5.0, 4.0, 4.9),
+        ],
+        columns=["task", "arm", "plain", "loss", "plain_loss", "validation_loss"],
+    )
+    assert gains(scores).to_dict("list") == {
+        "always": [-0.5, 0.5, 0.25, -0.25],
+        "optional": [0.0, 0.0, 0.25, -0.25],
+    }
