@@ -162,6 +162,15 @@ def test_weights_of_half_precision_are_read_as_such(half):
         assert error(jax.jit(choice.lstm)(layers, steps), expected) < 1e-5
 
 
+@pytest.mark.parametrize("half", [jnp.bfloat16, jnp.float16])
+def test_inputs_of_half_precision_are_widened_to_the_weights(half):
+    layers, steps = made_up(3, 2, 2, 4)
+    steps = jnp.asarray(steps, half)
+    with jax.default_matmul_precision("float32"):
+        expected = in_turn(flax_layer)(layers, np.float32(steps))
+        assert error(jax.jit(choice.lstm)(layers, steps), expected) < 1e-5
+
+
 def test_float64_keeps_its_digits():
     with jax.enable_x64():
         given = jax.tree.map(np.float64, made_up(3, 2, 2, 4))
