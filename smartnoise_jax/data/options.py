@@ -14,7 +14,8 @@ class ReadOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         features: Extra columns to use; `("*",)` is every numeric one.
         group: The column that tells symbols or series apart, or several, as in "store,item".
         timestamp, open, high, low, close, adj_close, volume: That column's name, if it is not
-            found. `close="*"` reads each numeric column as the closes of one symbol.
+            found. `timestamp="day,hr"` names a date and its time of day. `close="*"` reads each
+            numeric column as the closes of one symbol.
         columns: Names for all columns, in order.
         date_order: "dmy", "mdy" or "ymd".
         date_format: `strptime` codes, or "steps" for a series without dates.

@@ -134,7 +134,7 @@ def _times(sheet: Sheet, roles: Roles, options: ReadOptions) -> dict[str, tuple[
 
 def _read(sheet: Sheet, options: ReadOptions) -> tuple[int, NDArray]:
     columns = Columns(sheet)
-    axis = find_axis(columns, columns, msgspec.structs.replace(options, timestamp=""))
+    axis = find_axis(columns, columns, [], msgspec.structs.replace(options, timestamp=""))
     axis = axis if axis.used else Axis("steps", columns[:1])
     readings = read_axis(axis, columns.label, options)
     zone = "" if axis.counts_steps else options.timezone

@@ -115,7 +115,7 @@ def test_tickers_named_like_quotes_and_a_bar_within_a_cell(read):
 def test_a_duration_or_a_span_is_no_time_of_day(read):
     assert read(BARS.assign(time=10.49)).frame["timestamp"].tolist() == list(DAYS)
     spans = [f"{hour:02}:00-{hour + 1:02}:00" for hour in range(10)] * 6
-    with pytest.raises(sn.InputError, match="not a date"):
+    with pytest.raises(sn.InputError, match="not a time of day"):
         read(BARS.assign(Date=DAYS[np.arange(60) // 10], Time=spans))
 
 

@@ -233,25 +233,3 @@ def test_minutes_after_a_point_or_a_comma(read, clocks):
     found = read(frame.merge(pd.Series(clocks, name="time"), how="cross"), "bars").frame
     expected = [own.strip().replace(",", ":").replace(".", ":").zfill(5) for own in clocks]
     assert found["timestamp"].dt.strftime("%H:%M").tolist() == 2 * expected
-
-
-@pytest.mark.parametrize("form", ["{:.2f}".format, "{:g}".format, float], ids=str)
-@pytest.mark.parametrize("minutes", [15, 30])
-def test_fractions_of_an_hour_in_even_steps_are_the_time_of_day(read, form, minutes):
-    times = pd.date_range("2024-01-02 22:00", periods=ROWS, freq=f"{minutes}min")
-    hours = [form(time.hour + time.minute / 60) for time in times]
-    table = read(SERIES.assign(date=times.date, hour=hours), target="load")
-    assert table.frame["timestamp"].tolist() == times.tolist()
-
-
-def test_hourly_rows_at_point_fifty_are_ambiguous(read):
-    frame = SERIES[:3].assign(date="2024-01-02", hour=["9.50", "10.50", "11.50"])
-    with pytest.raises(InputError, match="duplicate timestamp"):
-        read(frame, target="load")
-
-
-def test_durations_in_quarters_of_an_hour_are_no_time_of_day(read):
-    days = pd.date_range("2024-01-01", periods=ROWS)
-    frame = pd.concat([SERIES.assign(date=days, town=town) for town in ("Oslo", "Rome")])
-    table = read(frame.assign(time=RANDOM.integers(0, 40, len(frame)) / 4), target="load")
-    assert table.frame["timestamp"].tolist() == days.tolist() * 2

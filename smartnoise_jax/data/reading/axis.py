@@ -1,17 +1,16 @@
 """A sheet's time: its dates, a column that counts the steps, or else the order of its rows."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from smartnoise_jax.data.options import ReadOptions
-from smartnoise_jax.data.reading.clocks import NO_OFFSET, NO_TIME, Readings, are_dates, parse_clocks
+from smartnoise_jax.data.reading.clocks import NO_TIME, Readings, are_dates
 from smartnoise_jax.data.reading.columns import (
     DATES_IF_FIRST,
-    KEY,
     SURE_DATES,
     Column,
     Columns,
@@ -19,13 +18,13 @@ from smartnoise_jax.data.reading.columns import (
 )
 from smartnoise_jax.data.reading.dates import parse_times
 from smartnoise_jax.data.reading.numbers import parse_numbers
-from smartnoise_jax.data.reading.sheet import distinct, option, sample
+from smartnoise_jax.data.reading.sheet import option, sample
+from smartnoise_jax.data.reading.time_of_day import find_clock, read_clock, with_minute
 from smartnoise_jax.data.steps import as_times
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.wording import quoted
 
-_CALENDAR = ("year", "month", "day", "hour", "minute")
-_CLOCKS = ("time", "hour", "zeit", "uhrzeit", "время", "时间")
+_CALENDAR = ("year", "month", "day")
 _STEP_NAME = re.compile(r"t|(time)?steps?|time(idx|index)|tick|iter(ation)?")
 _LIKE_A_DATE = (
     r"(?i)\d\D{1,2}\d|(19|20)\d\d|\b(jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec)\w*\W*(\d|$)"
@@ -38,7 +37,12 @@ _FEWEST_STEPS = 9  # a shorter run of equal steps may be chance, unless the head
 
 class Axis(NamedTuple):
     kind: str  # "dates", "calendar", "steps" or "rows"
-    used: list[Column]  # the date and perhaps its clock; year, month and so on; or the counter
+    main: list[Column]  # the date; year, month and day; or the counter
+    clock: Sequence[Column] = ()
+
+    @property
+    def used(self) -> list[Column]:
+        return [*self.main, *self.clock]
 
     @property
     def counts_steps(self) -> bool:
@@ -48,7 +52,7 @@ class Axis(NamedTuple):
         if self.kind == "calendar":
             return dict.fromkeys(self.used, "part of the timestamp")
         first = f"timestamp ({spelling})" if spelling else "timestamp"
-        return dict(zip(self.used, (first, "time of day"), strict=False))
+        return dict.fromkeys(self.main, first) | dict.fromkeys(self.clock, "time of day")
 
 
 def repeats_the_time(column: Column) -> bool:
@@ -60,19 +64,28 @@ def repeats_the_time(column: Column) -> bool:
     return column.role == "timestamp" or column.spelling != "clock"
 
 
-def find_axis(columns: Columns, free: list[Column], options: ReadOptions) -> Axis:
+def find_axis(
+    columns: Columns, free: list[Column], group: list[Column], options: ReadOptions
+) -> Axis:
     """`free` are the columns that were not named for another use."""
     is_series, is_stated = options.kind == "series", options.date_format == "steps"
     may_count = is_series and (is_stated or not options.date_format)
     timely = [own for own in columns if repeats_the_time(own)]
     dated = [own for own in timely if own.spelling not in ("", "clock")]
-    calendar = {own.key: own for own in reversed(columns) if own.key in _CALENDAR}
+    by_key = {own.key: own for own in reversed(columns)}
     full = [own for own in dated if own.spelling != "%Y"]
-    date = columns.named(options.timestamp, "timestamp") if options.timestamp else None
+    if len(named := columns.several(options.timestamp, "timestamp")) > 3:
+        raise InputError("data.timestamp names the date, and at most its time of day and minute.")
+    if named[1:]:
+        return Axis("dates", named[:1], named[1:])
+    date = named[0] if named else None
     if may_count and date and (is_stated or (date.is_whole and not _hides_dates(date))):
         return Axis("steps", [date])
-    if not (date or full or is_stated) and {"year", "month"} <= set(calendar):
-        return Axis("calendar", list(calendar.values()))
+    if not (date or full or is_stated) and {"year", "month"} <= set(by_key):
+        days = [by_key[key] for key in _CALENDAR if key in by_key]
+        if hour := by_key.get("hour"):
+            return Axis("calendar", days, with_minute(hour, columns))
+        return Axis("calendar", days, find_clock(columns, days, group))
     best = min(full or dated, key=lambda own: _rank_as_date(own, options), default=None)
     date = date or best or _first_dates(columns)
     if may_count and (is_stated or not (date or any(map(_hides_dates, free)))):
@@ -82,9 +95,7 @@ def find_axis(columns: Columns, free: list[Column], options: ReadOptions) -> Axi
             return Axis("rows", [])
     if not (date := date or (timely[0] if timely and options.date_format else None)):
         raise InputError(_why_no_dates(columns, timely, is_series))
-    clocks = [own for own in columns if own is not date and own.key in _CLOCKS]
-    clocks = [own for own in clocks if own.spelling != "text" and _is_clock(own, date, columns)]
-    return Axis("dates", [date, *clocks[:1]])
+    return Axis("dates", [date], find_clock(columns, [date], group))
 
 
 def read_axis(axis: Axis, label: str, options: ReadOptions) -> Readings:
@@ -94,22 +105,16 @@ def read_axis(axis: Axis, label: str, options: ReadOptions) -> Readings:
         times = np.where(is_whole, as_times(np.where(is_whole, steps, 0)), NO_TIME)
         return Readings(times, spelling="steps")
     if axis.kind == "calendar":
-        units = pd.DataFrame({"day": 1} | {n.key: parse_numbers(n.cells, ".") for n in axis.used})
+        units = pd.DataFrame({"day": 1} | {own.key: own.head(len(own.cells)) for own in axis.main})
         days = pd.to_datetime(units.where(units.abs() < 10_000), errors="coerce")
-        return Readings(days.to_numpy("M8[us]"))
-    readings = parse_times(axis.used[0].cells, label, options)
-    if len(axis.used) == 1 or not are_dates(readings.clock):
+        readings = Readings(days.to_numpy("M8[us]"))
+    else:
+        readings = parse_times(axis.main[0].cells, label, options)
+    if not axis.clock or not are_dates(readings.clock):
         return readings
-    if _has_quarters(hours := axis.used[1]):
-        values = pd.Series(hours.head(len(hours.cells)))
-        since = pd.to_timedelta(values.where(values.between(0, 24)), "h").to_numpy("m8[us]")
-        return readings._replace(clock=readings.clock + since)
-    texts, codes = distinct(hours.cells)
-    since, offset = parse_clocks(tuple(texts))
-    if len(pd.Index(offset).dropna().unique()) > 2:  # spans such as 09:00-10:00, and no zones
-        since = offset = np.full_like(since, NO_OFFSET)
-    readings = readings._replace(clock=readings.clock + since[codes])
-    return readings if np.isnat(offset).all() else readings._replace(offset=offset[codes])
+    since, offset = read_clock(axis.clock)
+    readings = readings._replace(clock=readings.clock + since)
+    return readings if np.isnat(offset).all() else readings._replace(offset=offset)
 
 
 def row_order(columns: Columns, codes: np.ndarray) -> Readings:
@@ -143,44 +148,6 @@ def _first_dates(columns: Columns) -> Column | None:
     if first.spelling in DATES_IF_FIRST or (first.is_unnamed and first.spelling == "%Y%m"):
         return first
     return next((own for own in columns if own.spelling in SURE_DATES), None)
-
-
-def _is_clock(column: Column, date: Column, columns: Columns) -> bool:
-    """A bare number may also be a duration, the day's number or a whole timestamp."""
-    is_valid = ~np.isnat(parse_clocks(tuple(distinct(column.cells[:1000])[0]))[0])
-    if not column.is_numeric or not column.is_filled:
-        return column.spelling == "clock" or bool(is_valid.mean() >= 0.5 and column.is_filled)
-    values = np.sort(pd.unique(column.numbers))
-    if is_valid.mean() < 0.5 or not len(values) or np.median(values) >= 1e9:
-        return False
-    if not (column.is_whole or _has_minutes(column) or _has_quarters(column)):
-        return False
-    is_scattered = len(values) == 1 or np.median(np.diff(values)) > 7  # days and weeks are not
-    if is_scattered and column.is_whole and is_valid.all():
-        return True
-    keys = [date, *(own for own in columns if own.role == "symbol" or KEY.search(own.name))]
-    return any(_count([*keys, column], rows) > _count(keys, rows) for rows in (2000, None))
-
-
-def _has_minutes(column: Column) -> bool:
-    """As in 9.30. Not 10.5, nor 10.00 and 10.50, which are fractions of an hour."""
-    cells = [text for cell in sample(column.cells) if re.search(r"\d", text := str(cell).strip())]
-    are_minutes = all(re.fullmatch(r"\d\d?[.,][0-5]\d", cell) for cell in cells)
-    return are_minutes and not all(cell.endswith(("00", "25", "50")) for cell in cells)
-
-
-def _has_quarters(column: Column) -> bool:
-    """As in 10, 10.5, 11: hours with fractions, in even steps, which durations are not."""
-    if not column.is_numeric or column.is_whole or (column.numbers % 0.25).any():
-        return False
-    steps = np.abs(np.diff(column.numbers))  # 9.50, 10.50 may as well be ten to the hour
-    return max((steps == 0.25).sum(), (steps == 0.5).sum()) > np.count_nonzero(steps) / 2
-
-
-def _count(columns: list[Column], rows: int | None) -> int:
-    """How many of the first rows differ in these columns."""
-    table = pa.table({str(own.place): own.cells[:rows] for own in columns}).unify_dictionaries()
-    return len(table.group_by(table.column_names).aggregate([]))
 
 
 def _hides_dates(column: Column) -> bool:

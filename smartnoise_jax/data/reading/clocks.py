@@ -36,7 +36,7 @@ def parse_clocks(texts: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
     width = max(clock[is_packed := clock.str.fullmatch(r"\d+")].str.len(), default=0)
     clock = clock.mask(is_packed, clock.str.zfill(int(width + (width < 6) * (width % 2))))
     if width <= 6:  # pandas would read 733590 as 7:33:59.0
-        clock = clock.mask(is_packed & ~clock.str.fullmatch(r"[0-2]\d([0-5]\d)*"))
+        clock = clock.mask(is_packed & ~clock.str.fullmatch(r"([01]\d|2[0-4])([0-5]\d)*"))
     since = pd.Series(NO_OFFSET, clock.index)
     for form in _FORMATS.split():
         if len(left := clock[since.isna()].str.replace("^24", "00", regex=True)):

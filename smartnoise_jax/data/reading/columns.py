@@ -112,8 +112,10 @@ class Column:
     def head(self, rows: int = 100) -> np.ndarray:
         """The first cells as numbers, with whichever decimal mark reads the most."""
         values = numbers.parse_numbers(self.cells[:rows], ".")
-        is_wrong = np.isinf(values).sum() > len(values) / 2
-        return numbers.parse_numbers(self.cells[:rows], ",") if is_wrong else values
+        if not (wrong := np.isinf(values).sum()):
+            return values
+        with_commas = numbers.parse_numbers(self.cells[:rows], ",")
+        return with_commas if np.isinf(with_commas).sum() < wrong else values
 
     @property
     def is_flag(self) -> bool:
@@ -173,6 +175,11 @@ class Columns(list[Column]):
         if (column := self.find(name)) is None:
             raise InputError(f"data.{key} is {quoted(name)}, which is not a column; {self.found}.")
         return column
+
+    def several(self, names: str, key: str) -> list[Column]:
+        """As `named`, for any number of names between commas."""
+        parts = [] if not names else [names] if self.find(names) else names.split(",")
+        return [self.named(name.strip(), key) for name in parts]
 
     def only(self, alike: list[Column], role: str) -> Column:
         if not all(other.cells.equals(alike[0].cells) for other in alike[1:]):

@@ -111,9 +111,13 @@ def in_order(
         first, second = int(earlier[differs.argmax()]), int(later[differs.argmax()])
         hint = f"keep one with {option('duplicates', 'first')} or last"
         if not is_few(differs.sum(), len(order)):  # that would drop a good part of the data
-            hint = f"{differs.sum():,} rows are so. Name what tells them apart with "
-            hint += f"{option('group', 'NAME,NAME')} or {option('timestamp', 'NAME')}"
-        if not (rows.counts_steps or options.timezone or are_dates(times)):
+            hint = (
+                f"{differs.sum():,} rows are so. If a column tells series apart, name it with "
+                f"{option('group', 'NAME')}; if one has the time, with "
+                f"{option('timestamp', 'NAME')}, or DATE,TIME for a date and its time of day"
+            )
+        is_local = not (rows.counts_steps or options.timezone or are_dates(times))
+        if is_local and differs.sum() < len(order) / 2:
             hint = f"if the clocks went back, give {option('timezone', 'ZONE')}; else {hint}"
         raise InputError(
             f"duplicate {'step' if rows.counts_steps else 'timestamp'} ({rows.who(first)}) with "

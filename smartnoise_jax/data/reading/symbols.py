@@ -11,8 +11,7 @@ from smartnoise_jax.data.reading.sheet import is_text, sample
 
 def named_group(columns: Columns, stated: str) -> list[Column]:
     if stated:
-        parts = [stated] if columns.find(stated) else stated.split(",")
-        return [columns.named(name.strip(), "group") for name in parts]
+        return columns.several(stated, "group")
     found = [own for own in columns if own.role == "symbol" and own.is_filled]
     # Prices under a ticker such as SYM, or a stock level, are not names.
     sure = ("symbol", "ticker", "permno")
@@ -55,7 +54,7 @@ def labels_of(group: list[Column], default: str, rows: int) -> tuple[list[str], 
 
 def _may_label(column: Column) -> bool:
     is_named = column.is_identifier or bool(KEY.search(column.name))
-    return is_named if column.is_numeric else is_text(column.cells)
+    return is_named if column.is_numeric else is_text(column.cells) and column.spelling != "clock"
 
 
 def _has_fractions(column: Column) -> bool:

@@ -24,6 +24,7 @@ from smartnoise_jax.data.reading.fields import Fields, Offer, find_bars, find_ex
 from smartnoise_jax.data.reading.numbers import decimal_mark, parse_numbers
 from smartnoise_jax.data.reading.rows import Rows
 from smartnoise_jax.data.reading.sheet import NOT_DATA, Account, Sheet, option
+from smartnoise_jax.data.reading.time_of_day import read_clock
 from smartnoise_jax.wording import quoted
 
 _OURS = ["timestamp", "symbol"]
@@ -77,7 +78,7 @@ def _axis_and_group(
     group = symbols.named_group(columns, options.group)
     targets = [options.target] if isinstance(options.target, str) else options.target
     named = {*group, *(columns.find(name) for name in (*targets, *options.features) if name)}
-    axis = find_axis(columns, [own for own in columns if own not in named], options)
+    axis = find_axis(columns, [own for own in columns if own not in named], group, options)
     free = [own for own in columns if own not in {*named, *axis.used} and not repeats_the_time(own)]
     if axis.used:
         readings = read_axis(axis, columns.label, options)
@@ -141,9 +142,13 @@ def _count_undated(
     account.drop(NOT_DATA, is_note.sum())
     if damaged.any():
         row = int(rows[damaged.argmax()])
-        problem = "is skipped or repeated by a clock change in data.timezone"
-        if np.isnat(clock[row]):
+        problem, blamed = "is skipped or repeated by a clock change in data.timezone", axis.used
+        if axis.clock and np.isnat(clock[row]) and np.isnat(read_clock(axis.clock)[0][row]):
+            problem, blamed = "is not a time of day in a known form", list(axis.clock)
+        elif np.isnat(clock[row]):
             form = f"a date in a known form (see {option('date_format', 'FORM')})"
             problem = f"is not {'a whole number of steps' if axis.counts_steps else form}"
-        cell = " ".join(quoted(own.cells[row].as_py() or "") for own in axis.used)
+            blamed = axis.main
+        texts = (own.cells[row].as_py() for own in blamed)
+        cell = " ".join(quoted("" if text is None else text) for text in texts)
         account.reject("unreadable time", damaged.sum(), f"{cell} on {part.where(row)} {problem}")

@@ -1,0 +1,121 @@
+"""A time of day in a column of its own: every usual form gives the same times, or is refused."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from smartnoise_jax.data.options import ReadOptions
+from smartnoise_jax.data.read import read_table
+from smartnoise_jax.errors import InputError
+
+SAVERS = {
+    "point.csv": lambda frame, path: frame.to_csv(path, index=False, float_format="%.10g"),
+    "comma.csv": lambda frame, path: frame.to_csv(
+        path, index=False, sep=";", decimal=",", float_format="%.10g"
+    ),
+    "a.parquet": lambda frame, path: frame.to_parquet(path),
+}
+
+
+def hours(times):
+    return times.hour + times.minute / 60
+
+
+def calendar(times):
+    return {"year": times.year, "month": times.month, "day": times.day}
+
+
+# name: the step, and the columns beside the date
+FORMS = {
+    "half hours": ("30min", lambda t: {"hour": hours(t)}),
+    "quarters": ("15min", lambda t: {"time": hours(t)}),
+    "two decimals": ("30min", lambda t: {"hour": hours(t).map("{:.2f}".format)}),
+    "parts of a day": ("6h", lambda t: {"time": hours(t) / 24}),
+    "small parts of a day": ("10min", lambda t: {"time": hours(t) / 24}),
+    "seconds": ("6h", lambda t: {"time": 3600 * t.hour}),
+    "hr": ("h", lambda t: {"hr": t.hour}),
+    "hour and minute": ("10min", lambda t: {"hour": t.hour, "minute": t.minute}),
+    "any heading": ("h", lambda t: {"sunrise": "07:15", "Bar start": t.strftime("%H:%M")}),
+    "with labels": ("12h", lambda t: {"time": 1 * t.hour, "part": t.strftime("%p")}),
+    "calendar and HHMM": ("h", lambda t: calendar(t) | {"hour": 100 * t.hour}),
+    "calendar and a clock": ("h", lambda t: calendar(t) | {"time": t.strftime("%H:%M")}),
+    "calendar and half hours": ("30min", lambda t: calendar(t) | {"hour": hours(t)}),
+}
+
+
+def series(step, columns, rows=300):
+    times = pd.date_range("2024-01-02", periods=rows, freq=step)
+    frame = pd.DataFrame({"date": times.strftime("%Y-%m-%d"), **columns(times)})
+    frame["load"] = np.random.default_rng(0).normal(50, 3, rows).round(1)
+    return frame.drop(columns="date") if "year" in frame else frame, times.tolist()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(frame, name="point.csv", **options):
+        SAVERS[name](frame, tmp_path / name)
+        return read_table(tmp_path / name, ReadOptions(kind="series", target="load", **options))
+
+    return run
+
+
+@pytest.mark.parametrize("name", SAVERS)
+@pytest.mark.parametrize("form", FORMS)
+def test_forms_in_any_order_of_rows(read, form, name):
+    frame, times = series(*FORMS[form])
+    table = read(frame.sample(frac=1, random_state=0).reset_index(drop=True), name)
+    assert table.frame["timestamp"].tolist() == times
+
+
+@pytest.mark.parametrize("unit", ["s", "ns"])
+def test_a_typed_duration_since_midnight(read, unit):
+    frame, times = series("6h", lambda t: {"time": (t - t.normalize()).as_unit(unit)})
+    assert read(frame, "a.parquet").frame["timestamp"].tolist() == times
+
+
+def test_one_half_hour_among_whole_ones(read):
+    frame, times = series("h", lambda t: {"hour": hours(t)})
+    frame.loc[10, "hour"] = 10.5
+    assert read(frame).frame["timestamp"][10] == times[10] + pd.Timedelta("30min")
+
+
+@pytest.mark.parametrize("hour", [25, 99, -999, 9.3, np.nan])
+@pytest.mark.parametrize("days", [calendar, lambda _: {}], ids=["calendar", "date"])
+def test_an_impossible_hour_is_a_bad_row_and_moves_nowhere(read, days, hour):
+    frame, times = series("h", lambda t: days(t) | {"hour": hours(t)})
+    frame.loc[30, "hour"] = hour
+    with pytest.raises(InputError, match=r"^'[^']*' on line 32 .* is not a time of day"):
+        read(frame)
+    kept = read(frame, max_bad_fraction=0.01).frame["timestamp"]
+    assert kept.tolist() == times[:30] + times[31:]
+
+
+@pytest.mark.parametrize("worked", [[7.5, 8, 8.5], [7, 8, 9]], ids=str)
+@pytest.mark.parametrize(("names", "group"), [(["Ann", "Bo"], ""), ([1, 2], "employee")])
+def test_durations_in_a_panel_stay_a_feature(read, worked, names, group):
+    frame, times = series("D", lambda _: {})
+    frame = frame.merge(pd.Series(names, name="employee"), how="cross")
+    frame["time"] = np.random.default_rng(0).choice(worked, len(frame))
+    table = read(frame, group=group)
+    assert table.frame["timestamp"].tolist() == 2 * times
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        lambda t: {"time": (t.hour + 0.5).map("{:.2f}".format)},
+        lambda t: {"Time (s)": t.hour},
+        lambda t: {"slot": t.hour},
+    ],
+    ids=["half past or ten to", "seconds", "an unknown heading"],
+)
+def test_what_may_be_no_time_of_day_is_refused(read, columns):
+    with pytest.raises(InputError, match=r"duplicate timestamp.*DATE,TIME"):
+        read(series("h", columns)[0])
+
+
+def test_the_columns_can_be_named(read):
+    frame, times = series("20min", lambda t: {"slot": t.hour, "m": t.minute})
+    assert read(frame, timestamp="date, slot, m").frame["timestamp"].tolist() == times
+    with pytest.raises(InputError, match="'slt', which is not a column"):
+        read(frame, timestamp="date,slt")
