@@ -111,6 +111,8 @@ def find_roles(sheet: Sheet, names: Names) -> Roles:
         if is_time_name(sheet.names[n]) or (n in known("counter") and "cutoff" not in others)
         if not (re.fullmatch("[A-Z]{1,3}", sheet.names[n]) and columns[n].is_numeric)  # DT, a tree
         if is_whole(n) or not columns[n].is_numeric
+        # A clock under `fit_time` may differ by model.
+        if columns[n].spelling != "clock" or columns[n].role == "timestamp" or keys[n] == "hour"
     ]
     if any(is_time_name(sheet.names[n]) for n in timely) or times:
         timely = [n for n in timely if keys[n] != "step"]  # beside a time, it is the horizon

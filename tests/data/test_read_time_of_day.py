@@ -33,6 +33,14 @@ FORMS = {
     "parts of a day": ("6h", lambda t: {"time": hours(t) / 24}),
     "small parts of a day": ("10min", lambda t: {"time": hours(t) / 24}),
     "seconds": ("6h", lambda t: {"time": 3600 * t.hour}),
+    "tenths": ("6min", lambda t: calendar(t) | {"hour": hours(t)}),
+    "minutes": ("20min", lambda t: calendar(t) | {"minute": 60 * t.hour + t.minute}),
+    "hour and clock": ("10min", lambda t: {"hour": t.hour, "time": t.strftime("%H:%M")}),
+    "crews in turn": (
+        "6h",
+        lambda t: {"hour": t.hour, "crew": np.array([*"ABCD"])[(t.hour // 6 + t.day) % 4]},
+    ),
+    "a stated unit": ("s", lambda t: {"Time (s)": t.second + 60 * t.minute}),
     "hr": ("h", lambda t: {"hr": t.hour}),
     "hour and minute": ("10min", lambda t: {"hour": t.hour, "minute": t.minute}),
     "any heading": ("h", lambda t: {"sunrise": "07:15", "Bar start": t.strftime("%H:%M")}),
@@ -104,14 +112,55 @@ def test_durations_in_a_panel_stay_a_feature(read, worked, names, group):
     "columns",
     [
         lambda t: {"time": (t.hour + 0.5).map("{:.2f}".format)},
-        lambda t: {"Time (s)": t.hour},
         lambda t: {"slot": t.hour},
+        lambda t: {"hour": t.hour.map(lambda hour: f"{hour:02} - {hour + 1:02}")},
     ],
-    ids=["half past or ten to", "seconds", "an unknown heading"],
+    ids=["half past or ten to", "an unknown heading", "spans"],
 )
 def test_what_may_be_no_time_of_day_is_refused(read, columns):
     with pytest.raises(InputError, match=r"duplicate timestamp.*DATE,TIME"):
         read(series("h", columns)[0])
+
+
+def clocks(count):
+    seconds = np.random.default_rng(0).integers(0, 86_400, count)
+    return pd.to_datetime(seconds, unit="s").strftime("%H:%M:%S")
+
+
+@pytest.mark.parametrize(
+    "labels", [{"zipcode": [101, 202]}, {"contract": ["Mar 2025", "Jun 2025"]}], ids=str
+)
+@pytest.mark.parametrize("cells", [clocks(600), ["08:00", "09:30"] * 300], ids=["any", "fixed"])
+def test_clocks_in_a_daily_panel_do_not_join_its_series(read, labels, cells):
+    frame, times = series("D", lambda _: {})
+    frame = frame.merge(pd.DataFrame(labels), how="cross").assign(opens=cells)
+    assert read(frame).frame["timestamp"].tolist() == 2 * times
+
+
+def test_the_time_of_a_revision_hides_no_duplicate(read):
+    frame, times = series("D", lambda _: {})
+    frame = pd.concat([frame, frame[::5].assign(load=0.5)]).assign(updated=clocks(360))
+    assert read(frame, duplicates="last").frame["timestamp"].tolist() == times
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [lambda t: calendar(t) | {"time": "48:39"}, lambda t: {"time": 1800 * (1 + t.day % 4)}],
+    ids=["beside a calendar", "in seconds"],
+)
+def test_a_duration_on_each_day_moves_no_row(read, columns):
+    frame, times = series("D", columns)
+    assert read(frame).frame["timestamp"].tolist() == times
+
+
+def test_leading_zeros_show_a_clock(read):
+    frame, times = series("min", lambda t: {"time": t.strftime("%H%M")}, rows=20)
+    assert read(frame).frame["timestamp"].tolist() == times
+
+
+def test_a_month_is_not_taken_for_the_hour(read):
+    with pytest.raises(InputError, match="only years"):
+        read(series("MS", calendar)[0], timestamp="year,month")
 
 
 def test_the_columns_can_be_named(read):

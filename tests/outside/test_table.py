@@ -218,3 +218,13 @@ def test_the_command_prints_and_writes_and_overwrites_only_its_own(
         main([*command, "--out=."])
     assert "holds other files" in capsys.readouterr().err
     assert not (tmp_path / "report.html").exists()
+
+
+def test_a_clock_that_differs_by_model_is_no_part_of_the_time(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    days = pd.DataFrame({"date": pd.date_range("2024", periods=80), "y": rng.normal(size=80)})
+    models = pd.DataFrame({"model": ["a", "b"], "fit_time": ["0:00:03", "0:12:41"]})
+    table = days.merge(models, how="cross").assign(forecast=rng.normal(size=160))
+    table.to_csv(tmp_path / "a.csv", index=False)
+    main(["compare", f"--data={tmp_path}/a.csv", f"--out={tmp_path}/out"])
+    assert "2 models, on 80 dates" in "".join(capsys.readouterr())

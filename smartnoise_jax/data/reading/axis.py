@@ -76,6 +76,11 @@ def find_axis(
     full = [own for own in dated if own.spelling != "%Y"]
     if len(named := columns.several(options.timestamp, "timestamp")) > 3:
         raise InputError("data.timestamp names the date, and at most its time of day and minute.")
+    if named[1:] and named[0].spelling == "%Y":
+        raise InputError(
+            "data.timestamp names a date and its time of day, and its first column has only years; "
+            "columns headed year, month and day need no option."
+        )
     if named[1:]:
         return Axis("dates", named[:1], named[1:])
     date = named[0] if named else None

@@ -21,7 +21,7 @@ def named_group(columns: Columns, stated: str) -> list[Column]:
 
 def found_group(free: list[Column], times: np.ndarray | None) -> list[Column]:
     """The fewest labels that tell repeated times apart; else those that each fill one block."""
-    labelled = [own for own in free if _may_label(own)]
+    labelled = [own for own in free if may_label(own)]
     labelled = [own for own in labelled if 2 < len(own.labels[0]) <= len(own.cells) / 2 + 1]
     if labelled and times is not None:
         moments, dated = pd.factorize(times)[0], (~np.isnat(times)).sum()
@@ -52,9 +52,11 @@ def labels_of(group: list[Column], default: str, rows: int) -> tuple[list[str], 
     return names, codes
 
 
-def _may_label(column: Column) -> bool:
+def may_label(column: Column) -> bool:
     is_named = column.is_identifier or bool(KEY.search(column.name))
-    return is_named if column.is_numeric else is_text(column.cells) and column.spelling != "clock"
+    if column.is_numeric:
+        return is_named
+    return is_text(column.cells) and column.key != "hour" and column.spelling != "clock"
 
 
 def _has_fractions(column: Column) -> bool:

@@ -10,26 +10,30 @@ import pyarrow as pa
 from smartnoise_jax.data.reading.clocks import NO_OFFSET, parse_clocks
 from smartnoise_jax.data.reading.columns import KEY, Column, Columns
 from smartnoise_jax.data.reading.sheet import distinct, is_text, sample
+from smartnoise_jax.data.reading.symbols import may_label
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.wording import quoted
 
 _SURE_NAMES = ("time", "hour", "zeit", "uhrzeit", "время", "时间")
-_LIKELY_NAME = re.compile("hr|hora|heure|stunde|hour(ending|beginning|ofday)|timeofday|timeutc")
-_SHORT_UNIT = re.compile(r"(?i)[(\[](m?s|sec\w*|min\w*)[)\]]")
+_LIKELY_NAME = re.compile(
+    "hr|minute|hora|heure|stunde|hour(ending|beginning|ofday)|timeofday|timeutc"
+)
+_UNITS = {"s": 1, "sec": 1, "seconds": 1, "min": 60, "minutes": 60}
 _DAY = 86_400  # seconds
 
 
 def find_clock(columns: Columns, days: list[Column], group: list[Column]) -> list[Column]:
     """The time of day and perhaps its minute, or nothing. `days` hold the date."""
     free = [own for own in columns if own not in (*days, *group) and own.is_filled]
-    for column in sorted(free, key=lambda own: own.key not in _SURE_NAMES):
-        if _is_clock(column, [*days, *group], free):
+    for column in sorted(free, key=lambda own: (own.key not in _SURE_NAMES, own.is_numeric)):
+        if _is_clock(column, days, group, free):
             return with_minute(column, columns)
     return []
 
 
 def with_minute(hour: Column, columns: Columns) -> list[Column]:
-    minutes = [own for own in columns if own.key == "minute" and own is not hour and own.is_whole]
+    minutes = [own for own in columns if own.key == "minute" and own is not hour and own.is_numeric]
+    minutes = [own for own in minutes if (own.numbers <= 60).sum() > 0.9 * len(own.numbers)]
     return [hour, *minutes[:1]] if hour.is_whole and _seconds(hour) is not None else [hour]
 
 
@@ -44,38 +48,48 @@ def read_clock(clock: Sequence[Column]) -> tuple[np.ndarray, np.ndarray]:
         if len(pd.Index(offset).dropna().unique()) > 2:  # spans such as 09:00-10:00, and no zones
             since = offset = np.full_like(since, NO_OFFSET)
         return since[codes], offset[codes]
-    for values in (own.head(len(seconds)) for own in minute):
-        seconds = seconds + 60 * np.where((values >= 0) & (values <= 60), values, np.nan)
     seconds = np.where((seconds >= 0) & (seconds <= _DAY), seconds, np.nan)
+    for values in (own.head(len(seconds)) for own in minute):
+        seconds += 60 * np.where((values >= 0) & (values <= 60), values, np.nan)
     return pd.to_timedelta(seconds, "s").to_numpy("m8[us]"), np.full(len(seconds), NO_OFFSET)
 
 
 def _seconds(column: Column) -> np.ndarray | None:
-    """Of a column that counts hours, seconds or parts of a day. None if it shows a clock."""
+    """Of a column that counts hours, minutes, seconds or parts of a day. None for a clock."""
     if pa.types.is_duration(column.cells.type):
         return column.cells.to_numpy() / np.timedelta64(1, "s")
-    if not column.is_numeric or (minutes := _minutes(column)) - {"00", "25", "50"}:
+    if not column.is_numeric:
         return None
+    if unit := _unit(column):
+        return unit * column.head(len(column.cells))
+    cells = [text for cell in sample(column.cells) if re.search(r"\d", text := str(cell).strip())]
+    has_minutes = all(re.fullmatch(r"\d\d?[.,][0-5]\d", cell) for cell in cells)
+    minutes = {cell[-2:] for cell in cells if has_minutes}
+    if minutes - {"00", "25", "50"} or any(re.match(r"0\d\d", cell) for cell in cells):
+        return None  # 9.30, 0930
     values = column.head(len(column.cells))
-    if minutes in ({"25"}, {"50"}):  # 9.50, 10.50 is half past, or ten to the hour
-        return np.full_like(values, np.nan)
-    if not len(known := np.sort(pd.unique(values[np.isfinite(values)]))):
+    known = np.sort(pd.unique(values[np.isfinite(values)]))
+    if not len(known):
         return values
+    if minutes in ({"25"}, {"50"}) and column.key != "hour":
+        return np.full_like(values, np.nan)  # 9.50, 10.50 is half past, or ten to the hour
     if known[-1] <= 1 and not column.is_whole and column.key != "hour":
         return np.round(values * _DAY)  # a spreadsheet's time, shown as a number
-    if known[len(known) // 2] <= 25:  # 9.3 may be 9:18, or 9.30 after a spreadsheet saved it
-        return np.where(np.round(values * 4) == values * 4, values * 3600, np.nan)
-    return values if 2400 < known[-1] <= _DAY and not (known % 900).any() else None
+    if known[len(known) // 2] <= 25:
+        # 9.3 may be 9.30 after a spreadsheet saved it, unless another cell is like 9.7.
+        is_clear = (np.round(values * 4) == values * 4) | (known % 1 > 0.65).any()
+        return np.where(is_clear, np.round(values * 3600), np.nan)
+    are_seconds = len(known) > 1 and 2400 < known[-1] <= _DAY and not (known % 900).any()
+    return values if are_seconds else None
 
 
-def _minutes(column: Column) -> set[str]:
-    """The minutes that its cells show, if all are like 9.30. Not 10.5, which is a fraction."""
-    cells = [text for cell in sample(column.cells) if re.search(r"\d", text := str(cell).strip())]
-    are_minutes = all(re.fullmatch(r"\d\d?[.,][0-5]\d", cell) for cell in cells)
-    return {cell[-2:] for cell in cells} if are_minutes else set()
+def _unit(column: Column) -> float:
+    """In seconds, where the heading says so, as `Time (min)` does. Else 0."""
+    stated = re.search(r"[(\[](\w+)[)\]]", column.name.lower())
+    return 60 if column.key == "minute" else _UNITS.get(stated[1], 0) if stated else 0
 
 
-def _is_clock(column: Column, keys: list[Column], free: list[Column]) -> bool:
+def _is_clock(column: Column, days: list[Column], group: list[Column], free: list[Column]) -> bool:
     """It may also be a duration, the day's number, a whole timestamp or the time of sunrise."""
     if pa.types.is_nested(kind := column.cells.type):
         return False
@@ -84,35 +98,42 @@ def _is_clock(column: Column, keys: list[Column], free: list[Column]) -> bool:
     if not (is_sure or is_shown or _LIKELY_NAME.fullmatch(column.key)) or column.spelling == "text":
         return False
     is_valid = ~np.isnat(read_clock([Column(column.name, column.cells[:1000], 0)])[0])
-    if not is_shown and (is_valid.mean() < 0.5 or _SHORT_UNIT.search(column.name)):
+    if not is_shown and is_valid.mean() < 0.5:
         return False
-    if is_sure and not column.is_numeric and not pa.types.is_duration(kind):
-        return True
-    if column.is_numeric and np.median(values := np.sort(pd.unique(column.numbers))) >= 1e9:
+    if column.is_numeric and np.median(column.numbers) >= 1e9:
         return False
-    # Days and weeks are not scattered.
-    is_scattered = column.is_whole and (len(values) == 1 or np.median(np.diff(values)) > 7)
-    if is_sure and is_scattered and is_valid.all():
+    if is_sure and len(days) == 1 and _needs_no_repeats(column, is_valid):
         return True
-    return any(_tells_apart(column, keys, free, rows) for rows in (2000, len(column.cells)))
+    others = [own for own in free if own is not column]
+    keys = [*group, *(own for own in others if own.role == "symbol" or KEY.search(own.name))]
+    return any(_tells_apart(column, days, keys, others, n) for n in (2000, len(column.cells)))
 
 
-def _tells_apart(column: Column, keys: list[Column], free: list[Column], rows: int) -> bool:
-    """Whether it tells apart some of the first rows that neither the date nor a label does."""
+def _needs_no_repeats(column: Column, is_valid: np.ndarray) -> bool:
+    """Clocks, or numbers for a few closing times: those of days and weeks are not scattered."""
+    if not column.is_numeric:
+        return not pa.types.is_duration(column.cells.type)
+    values = np.sort(pd.unique(column.numbers))
+    if not (column.is_whole and is_valid.all()) or _unit(column):
+        return False
+    is_scattered = len(values) == 1 or np.median(np.diff(values)) > 7
+    return bool(is_scattered and (values[-1] <= 24 or _seconds(column) is None))
+
+
+def _tells_apart(
+    column: Column, days: list[Column], keys: list[Column], others: list[Column], rows: int
+) -> bool:
+    """Whether it is what tells a day's rows apart, among the first so many."""
 
     def count(*columns: Column) -> int:
         table = pa.table({str(own.place): own.cells[:rows] for own in columns}).unify_dictionaries()
         return len(table.group_by(table.column_names).aggregate([]))
 
-    def is_label(own: Column) -> bool:
-        if own.role == "symbol" or KEY.search(own.name):
-            return True
-        if own.is_numeric or own.spelling or not is_text(own.cells):
-            return False
-        # "Morning" and "evening" only say the same again.
-        says_more = not is_sure or count(own, column) > count(column)
-        return says_more and count(own) <= min(rows, len(own.cells)) / 2
-
-    is_sure = column.key in _SURE_NAMES
-    keys = [*keys, *(own for own in free if own is not column and is_label(own))]
-    return count(*keys, column) > count(*keys) * (1 if is_sure else 1.1)
+    rows = min(rows, len(column.cells))
+    labels = [*days, *keys, *(own for own in others if may_label(own) and count(own) <= rows / 2)]
+    is_regular = count(*days) * count(column) <= 2 * count(*days, column)  # most days have most
+    if column.key not in _SURE_NAMES:
+        return is_regular and count(*labels, column) >= 1.5 * count(*labels)
+    if is_regular and count(*days, *keys) < 0.99 * rows <= count(*days, *keys, column):
+        return True  # even if the name of the shift would do as well
+    return count(*labels, column) > count(*labels)
