@@ -28,6 +28,7 @@ SIZES = flags.DEFINE_bool("sizes", False, "time the LSTM at other sizes")
 MODELS = flags.DEFINE_bool("models", False, "time the other models")
 ONLY = flags.DEFINE_list("only", [], "time only the contenders whose names hold one of these")
 CASE = flags.DEFINE_multi_string("case", [], 'a case of your own, as JSON: {"hidden": 128}')
+REPEATS = flags.DEFINE_integer("repeats", 3, "times that each contender runs", lower_bound=1)
 CHECK = flags.DEFINE_bool("check", True, "first check that all train the same LSTM")
 WORKER = flags.DEFINE_string("worker", None, "internal: the work of one process")
 
@@ -141,13 +142,19 @@ def check_losses(model: str, device: str) -> None:
         sys.exit("The contenders do not train the same model.")
 
 
+def best_of(timings: tuple[Timing, ...]) -> Timing:
+    rates, seconds, memories, outcomes = zip(*timings, strict=True)
+    return Timing(max(rates), min(seconds), max(memories), outcomes[0])
+
+
 def show(case: Case, device: str) -> None:
     print(f"\n{case}\n\n| Contender | Precision | Windows/s | Ours is | Command, s | Peak GB |")
     print("|---|---|---|---|---|---|")
-    timings: list[Timing] = []
-    for contender in contenders(case, device):
-        timings.append(measure(contender, case, device))
-        rate, seconds, memory, outcome = timings[-1]
+    field = contenders(case, device)
+    # A busy neighbour only ever slows a run. So all take turns, and each keeps its best.
+    runs = [[measure(own, case, device) for own in field] for _ in range(REPEATS.value)]
+    timings = [best_of(own) for own in zip(*runs, strict=True)]
+    for contender, (rate, seconds, memory, outcome) in zip(field, timings, strict=True):
         print(
             f"| {contender.name} | {outcome.precision} | {rate:,.0f} "
             f"| {timings[0].windows_per_second / rate:.2f}x | {seconds:.0f} | {memory:.1f} |",
