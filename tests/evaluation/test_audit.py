@@ -143,7 +143,7 @@ def test_names_each_leaking_column_with_its_reach():
         lambda x: pd.DataFrame({"lag": x.shift(), "next": x.shift(-1), "week": x.shift(-7)}), walk()
     )
     assert found.reach_by_column == {"next": 1, "week": 7}
-    assert "'next' sees 1 row ahead, column 'week' sees 7 rows ahead" in str(found)
+    assert "'next' sees 1 row ahead and column 'week' sees 7 rows ahead" in str(found)
 
 
 def test_jax_functions_get_jax_arrays():

@@ -11,13 +11,13 @@ import pandas as pd
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.evaluation.audit.probe import Probe
 from smartnoise_jax.evaluation.audit.worth import LeakWorth, measure_leak_worth
-from smartnoise_jax.wording import counted
+from smartnoise_jax.wording import counted, listing
 
 _SPREAD_CUTS = 8
 _GAP_CUTS = 4
 _MOST_REFINING_CUTS = 48
 _MOST_FAILED_SHARE = 0.75
-_MOST_NAMES_SHOWN = 8
+_MOST_NAMES = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Audit:
                 f"column {name!r} sees {counted(reach, 'row')} ahead"
                 for name, reach in self.reach_by_column.items()
             ]
-            sentences.append(f"Look-ahead: {_list_briefly(reaches)}.")
+            sentences.append(f"Look-ahead: {listing(reaches, _MOST_NAMES)}.")
         elif self.deterministic:
             sentences.append("No look-ahead found: changing the future never changed the past.")
         if self.worth:
@@ -63,7 +63,7 @@ class Audit:
                 f"{self.worth.moves:,} next moves, and without it {self.worth.without_leak:.1%}."
             )
         if not self.deterministic:
-            names = _list_briefly([f"column {name!r}" for name in self.random_columns])
+            names = listing([f"column {name!r}" for name in self.random_columns], _MOST_NAMES)
             sentences.append(
                 f"The function is not deterministic, so {names} could not be judged; fix its seed."
             )
@@ -205,8 +205,3 @@ def _symbol_codes(data: Any) -> np.ndarray:
     if isinstance(data, pd.DataFrame | pd.Series) and "symbol" in data.index.names:
         return pd.factorize(data.index.get_level_values("symbol"))[0]
     return np.zeros(len(data), int)
-
-
-def _list_briefly(items: list[str]) -> str:
-    hidden = len(items) - _MOST_NAMES_SHOWN
-    return ", ".join(items[:_MOST_NAMES_SHOWN]) + (f" and {hidden} more" if hidden > 0 else "")

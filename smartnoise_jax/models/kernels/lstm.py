@@ -18,8 +18,8 @@ def lstm(layers: Sequence[tuple[Array, Array]], steps: Steps) -> Steps:
     A layer is a kernel `[input + hidden, 4 * hidden]` and a bias. The operands of products are
     rounded to bfloat16 under `jax.default_matmul_precision("bfloat16")`, if the device has it.
     """
-    is_single = all(own.dtype == jnp.float32 for own in jax.tree.leaves((layers, steps)))
     steps = steps.astype(jnp.result_type(steps, *jax.tree.leaves(layers)))
+    is_single = all(own.dtype == jnp.float32 for own in jax.tree.leaves((layers, steps)))
     is_allowed = is_single and jax.config.values["jax_default_matmul_precision"] == "bfloat16"
     is_bfloat16 = is_allowed and has_bfloat16()
     if not devices.on_cpu():
