@@ -9,6 +9,7 @@ import numpy as np
 
 from smartnoise_jax.data.reading.columns import SURE_DATES, Columns, is_time_name
 from smartnoise_jax.data.reading.sheet import Sheet, sample
+from smartnoise_jax.data.reading.time_of_day import find_clock, tells_apart
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.wording import listed, quoted
 
@@ -111,7 +112,7 @@ def find_roles(sheet: Sheet, names: Names) -> Roles:
         if is_time_name(sheet.names[n]) or (n in known("counter") and "cutoff" not in others)
         if not (re.fullmatch("[A-Z]{1,3}", sheet.names[n]) and columns[n].is_numeric)  # DT, a tree
         if is_whole(n) or not columns[n].is_numeric
-        # A clock under `fit_time` may differ by model.
+        # Other clocks wait until the series and models are known: `fit_time` differs by model.
         if columns[n].spelling != "clock" or columns[n].role == "timestamp" or keys[n] == "hour"
     ]
     if any(is_time_name(sheet.names[n]) for n in timely) or times:
@@ -125,6 +126,9 @@ def find_roles(sheet: Sheet, names: Names) -> Roles:
     skipped += take([n for n in free if _NO_FORECAST.search(sheet.names[n]) or is_written_time(n)])
     labels = take([n for n in free if is_label(n)])
     series, skipped = (series, skipped + labels) if series else (labels, skipped)
+    if len(times) == 1:
+        times = times + _time_of_day(columns, times[0], [*series, *others.values()], skipped)
+        skipped = [n for n in skipped if n not in times]
     if models:
         forecasts = take(known("forecast")[:1] or free[:])
         if len(forecasts) != 1:
@@ -140,6 +144,13 @@ def find_roles(sheet: Sheet, names: Names) -> Roles:
             f"two models have one name: {listed([sheet.names[n] for n in forecasts])}."
         )
     return Roles(target, times, series, forecasts, others, sorted(skipped + free))
+
+
+def _time_of_day(columns: Columns, date: int, keys: list[int], spare: list[int]) -> list[int]:
+    """Those of the spare columns, if any, that tell apart rows with the same date and keys."""
+    days, group = [columns[date]], [columns[n] for n in keys]
+    clock = find_clock([columns[n] for n in spare], days, group)
+    return [own.place for own in clock] if clock and tells_apart(clock[0], days, group, []) else []
 
 
 def _is_decimal(text: str) -> bool:

@@ -25,6 +25,10 @@ def calendar(times):
     return {"year": times.year, "month": times.month, "day": times.day}
 
 
+def spans(times, length, form, dash):
+    return times.strftime(form) + dash + (times + pd.Timedelta(length)).strftime(form)
+
+
 # name: the step, and the columns beside the date
 FORMS = {
     "half hours": ("30min", lambda t: {"hour": hours(t)}),
@@ -43,6 +47,12 @@ FORMS = {
     "a stated unit": ("s", lambda t: {"Time (s)": t.second + 60 * t.minute}),
     "hr": ("h", lambda t: {"hr": t.hour}),
     "hour and minute": ("10min", lambda t: {"hour": t.hour, "minute": t.minute}),
+    "hour and min": ("10min", lambda t: calendar(t) | {"hour": t.hour, "min": t.minute}),
+    "hh and mm": ("15min", lambda t: {"hh": t.hour, "mm": t.minute}),
+    "the lowest reading": ("h", lambda t: {"hour": t.hour, "min": 5 + t.hour % 3}),
+    "spans of hours": ("h", lambda t: {"Hours": spans(t, "1h", "%H", "\xa0-\xa0")}),
+    "spans of clocks": ("15min", lambda t: {"time": spans(t, "15min", "%H:%M", "\u2013")}),
+    "two spans": ("12h", lambda t: {"time": spans(t, "12h", "%H:%M", "-")}),
     "any heading": ("h", lambda t: {"sunrise": "07:15", "Bar start": t.strftime("%H:%M")}),
     "with labels": ("12h", lambda t: {"time": 1 * t.hour, "part": t.strftime("%p")}),
     "calendar and HHMM": ("h", lambda t: calendar(t) | {"hour": 100 * t.hour}),
@@ -81,6 +91,11 @@ def test_a_typed_duration_since_midnight(read, unit):
     assert read(frame, "a.parquet").frame["timestamp"].tolist() == times
 
 
+def test_a_zone_is_not_the_end_of_a_span(read):
+    frame, times = series("h", lambda t: {"time": t.strftime("%H:%M-05:00")})
+    assert read(frame).frame["timestamp"].tolist() == [own + pd.Timedelta("5h") for own in times]
+
+
 def test_one_half_hour_among_whole_ones(read):
     frame, times = series("h", lambda t: {"hour": hours(t)})
     frame.loc[10, "hour"] = 10.5
@@ -113,9 +128,8 @@ def test_durations_in_a_panel_stay_a_feature(read, worked, names, group):
     [
         lambda t: {"time": (t.hour + 0.5).map("{:.2f}".format)},
         lambda t: {"slot": t.hour},
-        lambda t: {"hour": t.hour.map(lambda hour: f"{hour:02} - {hour + 1:02}")},
     ],
-    ids=["half past or ten to", "an unknown heading", "spans"],
+    ids=["half past or ten to", "an unknown heading"],
 )
 def test_what_may_be_no_time_of_day_is_refused(read, columns):
     with pytest.raises(InputError, match=r"duplicate timestamp.*DATE,TIME"):

@@ -8,6 +8,9 @@ import pytest
 
 import smartnoise_jax as sn
 from smartnoise_jax.cli.main import main
+from smartnoise_jax.data.options import ReadOptions
+from smartnoise_jax.outside.cells import read_cells
+from smartnoise_jax.outside.columns import Names
 
 KEYS, MODELS = ["unique_id", "ds", "cutoff", "y"], ["Naive", "Hybrid", "DT"]
 
@@ -220,10 +223,23 @@ def test_the_command_prints_and_writes_and_overwrites_only_its_own(
     assert not (tmp_path / "report.html").exists()
 
 
-def test_a_clock_that_differs_by_model_is_no_part_of_the_time(tmp_path, capsys):
+@pytest.mark.parametrize(
+    ("day", "clock", "form"),
+    [("date", "start_time", "%H:%M"), ("date", "Hora", "%H:%M"), ("ds", "hour", "%H")],
+)
+def test_a_time_of_day_completes_the_date(day, clock, form):
+    times, rng = pd.date_range("2024", periods=80, freq="6h"), np.random.default_rng(0)
+    table = pd.DataFrame({day: times.strftime("%Y-%m-%d"), clock: times.strftime(form)})
+    table = table.merge(pd.DataFrame({"store": ["north", "south"]}), how="cross")
+    table[["y", "a", "b"]] = rng.normal(size=(160, 3))
+    assert read_cells(table, Names(), ReadOptions()).facts["time"].tolist() == [*times.repeat(2)]
+
+
+@pytest.mark.parametrize(("day", "clock"), [("date", "fit_time"), ("ds", "time")])
+def test_a_clock_that_differs_by_model_is_no_part_of_the_time(tmp_path, capsys, day, clock):
     rng = np.random.default_rng(0)
-    days = pd.DataFrame({"date": pd.date_range("2024", periods=80), "y": rng.normal(size=80)})
-    models = pd.DataFrame({"model": ["a", "b"], "fit_time": ["0:00:03", "0:12:41"]})
+    days = pd.DataFrame({day: pd.date_range("2024", periods=80), "y": rng.normal(size=80)})
+    models = pd.DataFrame({"model": ["a", "b"], clock: ["0:00:03", "0:12:41"]})
     table = days.merge(models, how="cross").assign(forecast=rng.normal(size=160))
     table.to_csv(tmp_path / "a.csv", index=False)
     main(["compare", f"--data={tmp_path}/a.csv", f"--out={tmp_path}/out"])

@@ -19,7 +19,7 @@ from smartnoise_jax.data.reading.columns import (
 from smartnoise_jax.data.reading.dates import parse_times
 from smartnoise_jax.data.reading.numbers import parse_numbers
 from smartnoise_jax.data.reading.sheet import option, sample
-from smartnoise_jax.data.reading.time_of_day import find_clock, read_clock, with_minute
+from smartnoise_jax.data.reading.time_of_day import find_clock, read_clock
 from smartnoise_jax.data.steps import as_times
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.wording import quoted
@@ -88,9 +88,7 @@ def find_axis(
         return Axis("steps", [date])
     if not (date or full or is_stated) and {"year", "month"} <= set(by_key):
         days = [by_key[key] for key in _CALENDAR if key in by_key]
-        if hour := by_key.get("hour"):
-            return Axis("calendar", days, with_minute(hour, columns))
-        return Axis("calendar", days, find_clock(columns, days, group))
+        return Axis("calendar", days, find_clock(columns, days, group, by_key.get("hour")))
     best = min(full or dated, key=lambda own: _rank_as_date(own, options), default=None)
     date = date or best or _first_dates(columns)
     if may_count and (is_stated or not (date or any(map(_hides_dates, free)))):
@@ -110,7 +108,7 @@ def read_axis(axis: Axis, label: str, options: ReadOptions) -> Readings:
         times = np.where(is_whole, as_times(np.where(is_whole, steps, 0)), NO_TIME)
         return Readings(times, spelling="steps")
     if axis.kind == "calendar":
-        units = pd.DataFrame({"day": 1} | {own.key: own.head(len(own.cells)) for own in axis.main})
+        units = pd.DataFrame({"day": 1} | {own.key: own.values for own in axis.main})
         days = pd.to_datetime(units.where(units.abs() < 10_000), errors="coerce")
         readings = Readings(days.to_numpy("M8[us]"))
     else:

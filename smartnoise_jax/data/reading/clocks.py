@@ -31,6 +31,7 @@ class Readings(NamedTuple):
 def parse_clocks(texts: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
     """The time since midnight and the offset from UTC, of texts such as `7:05 PM` or `190500`."""
     text = pd.Series(texts).str.normalize("NFKC").str.lower().str.replace(",", ".")
+    text = text.str.replace("\u2013", "-")
     parts = text.str.replace(r'[\s"]|([apm])\.', r"\1", regex=True).str.extract(_CLOCK)
     clock, zone, sign, hours, minutes = (parts[n] for n in parts)
     width = max(clock[is_packed := clock.str.fullmatch(r"\d+")].str.len(), default=0)

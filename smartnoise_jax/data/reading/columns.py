@@ -106,8 +106,13 @@ class Column:
         return numbers.is_numeric(self.cells)
 
     @functools.cached_property
+    def values(self) -> np.ndarray:
+        return self.head(len(self.cells))
+
+    @functools.cached_property
     def numbers(self) -> np.ndarray:
-        return (values := self.head(len(self.cells)))[np.isfinite(values)]
+        """The finite values."""
+        return self.values if (known := np.isfinite(self.values)).all() else self.values[known]
 
     def head(self, rows: int = 100) -> np.ndarray:
         """The first cells as numbers, with whichever decimal mark reads the most."""

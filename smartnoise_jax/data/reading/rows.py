@@ -113,7 +113,7 @@ def in_order(
         if not is_few(differs.sum(), len(order)):  # that would drop a good part of the data
             hint = (
                 f"{differs.sum():,} rows are so. If a column tells series apart, name it with "
-                f"{option('group', 'NAME')}; if one has the time, with "
+                f"{option('group', 'NAME')}, or NAME,NAME for two; if one has the time, with "
                 f"{option('timestamp', 'NAME')}, or DATE,TIME for a date and its time of day"
             )
         is_local = not (rows.counts_steps or options.timezone or are_dates(times))

@@ -1,5 +1,6 @@
 """The columns beside a date that hold the time of day."""
 
+import functools
 import re
 from collections.abc import Sequence
 
@@ -8,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from smartnoise_jax.data.reading.clocks import NO_OFFSET, parse_clocks
-from smartnoise_jax.data.reading.columns import KEY, Column, Columns
+from smartnoise_jax.data.reading.columns import KEY, Column
 from smartnoise_jax.data.reading.sheet import distinct, is_text, sample
 from smartnoise_jax.data.reading.symbols import may_label
 from smartnoise_jax.errors import InputError
@@ -16,25 +17,29 @@ from smartnoise_jax.wording import quoted
 
 _SURE_NAMES = ("time", "hour", "zeit", "uhrzeit", "время", "时间")
 _LIKELY_NAME = re.compile(
-    "hr|minute|hora|heure|stunde|hour(ending|beginning|ofday)|timeofday|timeutc"
+    "hr|hh|minute|hora|heure|stunde|hour(s|ending|beginning|ofday)|timeofday|timeutc"
 )
+_MINUTE_NAMES = ("minute", "minutes", "min", "mm", "mn")
 _UNITS = {"s": 1, "sec": 1, "seconds": 1, "min": 60, "minutes": 60}
 _DAY = 86_400  # seconds
 
 
-def find_clock(columns: Columns, days: list[Column], group: list[Column]) -> list[Column]:
+def find_clock(
+    columns: list[Column], days: list[Column], group: list[Column], hour: Column | None = None
+) -> list[Column]:
     """The time of day and perhaps its minute, or nothing. `days` hold the date."""
     free = [own for own in columns if own not in (*days, *group) and own.is_filled]
-    for column in sorted(free, key=lambda own: (own.key not in _SURE_NAMES, own.is_numeric)):
-        if _is_clock(column, days, group, free):
-            return with_minute(column, columns)
-    return []
-
-
-def with_minute(hour: Column, columns: Columns) -> list[Column]:
-    minutes = [own for own in columns if own.key == "minute" and own is not hour and own.is_numeric]
-    minutes = [own for own in minutes if (own.numbers <= 60).sum() > 0.9 * len(own.numbers)]
-    return [hour, *minutes[:1]] if hour.is_whole and _seconds(hour) is not None else [hour]
+    likely = sorted(free, key=lambda own: (own.key not in _SURE_NAMES, own.is_numeric))
+    if not (hour := hour or next((n for n in likely if _is_clock(n, days, group, free)), None)):
+        return []
+    if not hour.is_whole or _seconds(hour) is None:
+        return [hour]
+    for column in (own for own in free if own is not hour and own.key in _MINUTE_NAMES):
+        fits = column.is_numeric and (column.numbers <= 60).sum() > 0.9 * len(column.numbers)
+        # `min` may as well be the lowest reading.
+        if fits and (column.key == "minute" or tells_apart(column, [*days, hour], group, free)):
+            return [hour, column]
+    return [hour]
 
 
 def read_clock(clock: Sequence[Column]) -> tuple[np.ndarray, np.ndarray]:
@@ -45,13 +50,23 @@ def read_clock(clock: Sequence[Column]) -> tuple[np.ndarray, np.ndarray]:
             raise InputError(f"beside a minute, {quoted(hour.name)} has to hold hours, 0 to 24.")
         texts, codes = distinct(hour.cells)
         since, offset = parse_clocks(tuple(texts))
-        if len(pd.Index(offset).dropna().unique()) > 2:  # spans such as 09:00-10:00, and no zones
+        if _are_spans(since, -offset):
+            offset = np.full_like(since, NO_OFFSET)
+        elif len(pd.Index(offset).dropna().unique()) > 2:  # scattered spans, and no zones
             since = offset = np.full_like(since, NO_OFFSET)
         return since[codes], offset[codes]
     seconds = np.where((seconds >= 0) & (seconds <= _DAY), seconds, np.nan)
-    for values in (own.head(len(seconds)) for own in minute):
+    for values in (own.values for own in minute):
         seconds += 60 * np.where((values >= 0) & (values <= 60), values, np.nan)
     return pd.to_timedelta(seconds, "s").to_numpy("m8[us]"), np.full(len(seconds), NO_OFFSET)
+
+
+def _are_spans(starts: np.ndarray, ends: np.ndarray) -> bool:
+    """Whether cells like `09:00-10:00` follow each other, so that `-10:00` is no zone."""
+    starts, ends = (
+        np.unique(own[~np.isnat(own)] % np.timedelta64(1, "D")) for own in (starts, ends)
+    )
+    return len(starts) == len(ends) > 1 and np.isin(ends, starts).mean() >= 0.5
 
 
 def _seconds(column: Column) -> np.ndarray | None:
@@ -61,13 +76,13 @@ def _seconds(column: Column) -> np.ndarray | None:
     if not column.is_numeric:
         return None
     if unit := _unit(column):
-        return unit * column.head(len(column.cells))
+        return unit * column.values
     cells = [text for cell in sample(column.cells) if re.search(r"\d", text := str(cell).strip())]
     has_minutes = all(re.fullmatch(r"\d\d?[.,][0-5]\d", cell) for cell in cells)
     minutes = {cell[-2:] for cell in cells if has_minutes}
     if minutes - {"00", "25", "50"} or any(re.match(r"0\d\d", cell) for cell in cells):
         return None  # 9.30, 0930
-    values = column.head(len(column.cells))
+    values = column.values
     known = np.sort(pd.unique(values[np.isfinite(values)]))
     if not len(known):
         return values
@@ -104,9 +119,7 @@ def _is_clock(column: Column, days: list[Column], group: list[Column], free: lis
         return False
     if is_sure and len(days) == 1 and _needs_no_repeats(column, is_valid):
         return True
-    others = [own for own in free if own is not column]
-    keys = [*group, *(own for own in others if own.role == "symbol" or KEY.search(own.name))]
-    return any(_tells_apart(column, days, keys, others, n) for n in (2000, len(column.cells)))
+    return tells_apart(column, days, group, free)
 
 
 def _needs_no_repeats(column: Column, is_valid: np.ndarray) -> bool:
@@ -120,20 +133,25 @@ def _needs_no_repeats(column: Column, is_valid: np.ndarray) -> bool:
     return bool(is_scattered and (values[-1] <= 24 or _seconds(column) is None))
 
 
-def _tells_apart(
-    column: Column, days: list[Column], keys: list[Column], others: list[Column], rows: int
+def tells_apart(
+    column: Column, days: list[Column], group: list[Column], free: list[Column]
 ) -> bool:
-    """Whether it is what tells a day's rows apart, among the first so many."""
+    """Whether it is what tells a day's rows apart, among the first rows or else among all."""
+    others = [own for own in free if own not in (column, *days)]
+    keys = [*days, *group, *(own for own in others if own.role == "symbol" or KEY.search(own.name))]
 
-    def count(*columns: Column) -> int:
-        table = pa.table({str(own.place): own.cells[:rows] for own in columns}).unify_dictionaries()
-        return len(table.group_by(table.column_names).aggregate([]))
+    def holds(rows: int) -> bool:
+        @functools.cache
+        def count(*columns: Column) -> int:
+            table = pa.table({str(own.place): own.cells[:rows] for own in columns})
+            return len(table.unify_dictionaries().group_by(table.column_names).aggregate([]))
 
-    rows = min(rows, len(column.cells))
-    labels = [*days, *keys, *(own for own in others if may_label(own) and count(own) <= rows / 2)]
-    is_regular = count(*days) * count(column) <= 2 * count(*days, column)  # most days have most
-    if column.key not in _SURE_NAMES:
-        return is_regular and count(*labels, column) >= 1.5 * count(*labels)
-    if is_regular and count(*days, *keys) < 0.99 * rows <= count(*days, *keys, column):
-        return True  # even if the name of the shift would do as well
-    return count(*labels, column) > count(*labels)
+        labels = [*keys, *(own for own in others if may_label(own) and count(own) <= rows / 2)]
+        is_regular = count(*days) * count(column) <= 2 * count(*days, column)  # most days have most
+        if column.key not in _SURE_NAMES:
+            return is_regular and count(*labels, column) >= 1.5 * count(*labels)
+        if is_regular and count(*keys) < 0.99 * rows <= count(*keys, column):
+            return True  # even if the name of the shift would do as well
+        return count(*labels, column) > count(*labels)
+
+    return any(map(holds, sorted({min(2000, len(column.cells)), len(column.cells)})))
