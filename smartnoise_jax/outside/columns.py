@@ -7,9 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smartnoise_jax.data.reading.columns import SURE_DATES, Columns, is_time_name
+from smartnoise_jax.data.reading.columns import SURE_DATES, Columns, count_distinct, is_time_name
 from smartnoise_jax.data.reading.sheet import Sheet, sample
-from smartnoise_jax.data.reading.time_of_day import find_clock, tells_apart
+from smartnoise_jax.data.reading.time_of_day import (
+    MINUTE_NAMES,
+    find_clock,
+    seems_clock,
+    tells_apart,
+)
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.wording import listed, quoted
 
@@ -124,11 +129,17 @@ def find_roles(sheet: Sheet, names: Names) -> Roles:
             others[role] = take(places[:1])[0]
     take([n for n in free if _ROW_NUMBER.fullmatch(keys[n]) and is_whole(n)])
     skipped += take([n for n in free if _NO_FORECAST.search(sheet.names[n]) or is_written_time(n)])
+    if times:  # whole numbers under `hr` are no model's forecasts, and `09 - 10` is no series
+        clocks = [own.place for own in columns if seems_clock(own)]
+        clocks += [n + 1 for n in clocks if keys[n + 1 : n + 2] and keys[n + 1] in MINUTE_NAMES]
+        clocks = [n for n in clocks if is_whole(n) or not columns[n].is_numeric]
+        skipped += take([n for n in free if n in clocks])
     labels = take([n for n in free if is_label(n)])
     series, skipped = (series, skipped + labels) if series else (labels, skipped)
-    if len(times) == 1:
-        times = times + _time_of_day(columns, times[0], [*series, *others.values()], skipped)
-        skipped = [n for n in skipped if n not in times]
+    # A cutoff or a horizon tells a day's hours apart too, and must not hide them.
+    group = [*series, *(n for role, n in others.items() if role not in ("cutoff", "horizon"))]
+    times = times + _time_of_day(columns, target, times, group, skipped)
+    skipped = [n for n in skipped if n not in times]
     if models:
         forecasts = take(known("forecast")[:1] or free[:])
         if len(forecasts) != 1:
@@ -146,11 +157,19 @@ def find_roles(sheet: Sheet, names: Names) -> Roles:
     return Roles(target, times, series, forecasts, others, sorted(skipped + free))
 
 
-def _time_of_day(columns: Columns, date: int, keys: list[int], spare: list[int]) -> list[int]:
-    """Those of the spare columns, if any, that tell apart rows with the same date and keys."""
-    days, group = [columns[date]], [columns[n] for n in keys]
-    clock = find_clock([columns[n] for n in spare], days, group)
-    return [own.place for own in clock] if clock and tells_apart(clock[0], days, group, []) else []
+def _time_of_day(
+    columns: Columns, target: int, times: list[int], keys: list[int], skipped: list[int]
+) -> list[int]:
+    """Those of the skipped columns, if any, that tell apart the several targets of one date."""
+    days = [columns[n] for n in times if not seems_clock(columns[n])]
+    spare = [columns[n] for n in (*times, *skipped) if columns[n] not in days]
+    group = [columns[n] for n in keys]
+    if not (days and skipped and (clock := find_clock(spare, days, group))):
+        return []
+    is_one_target = count_distinct(*days, *group, columns[target]) == count_distinct(*days, *group)
+    if is_one_target or not tells_apart(clock[0], days, group, []):
+        return []
+    return [own.place for own in clock if own.place in skipped]
 
 
 def _is_decimal(text: str) -> bool:

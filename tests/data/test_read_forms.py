@@ -7,6 +7,7 @@ import pytest
 import smartnoise_jax as sn
 from smartnoise_jax.cli.main import main
 from smartnoise_jax.data.fills import has_no_trade
+from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.synthetic import random_walk
 
 DAYS = pd.bdate_range("2021-01-04", periods=60, unit="us")
@@ -112,11 +113,8 @@ def test_tickers_named_like_quotes_and_a_bar_within_a_cell(read):
     assert set(read(BARS.assign(pair="BTC|USD")).frame["symbol"]) == {"BTC|USD"}
 
 
-def test_a_duration_or_a_span_is_no_time_of_day(read):
+def test_a_duration_is_no_time_of_day(read):
     assert read(BARS.assign(time=10.49)).frame["timestamp"].tolist() == list(DAYS)
-    spans = [f"{hour:02}:00-{hour + 1:02}:00" for hour in range(10)] * 6
-    with pytest.raises(sn.InputError, match="not a time of day"):
-        read(BARS.assign(Date=DAYS[np.arange(60) // 10], Time=spans))
 
 
 def test_odd_columns_that_are_not_used_do_no_harm():
@@ -183,3 +181,27 @@ def test_a_volume_that_stops_leaves_the_windows_in(tmp_path):
     stray = bars.assign(volume=1.0 * (bars.index % 600 == 40))
     run = sn.run("demo", stray, tmp_path / "a", settings=settings, report=False)
     assert "no trade in the last bar" not in run.results["data"]["windows_left_out"]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("# date a b", "{} {} {}"),
+        (" date       a    b", "{} {} {}"),
+        ("date a b", "{}  {}  {}"),
+        ("date a  b", "{}  {} {}"),
+        ("date\t\ta\tb", "{}\t{}\t{}"),
+    ],
+)
+def test_names_lined_up_with_blanks_keep_their_columns(tmp_path, header, row):
+    rows = [row.format(f"2024-01-{day:02}", day % 3 + 0.5, day % 4 + 7.25) for day in range(1, 29)]
+    (tmp_path / "a.txt").write_text("\n".join([header, *rows]))
+    frame = sn.read_table(tmp_path / "a.txt", ReadOptions(kind="series", target="a")).frame
+    assert frame.loc[0, ["a", "b"]].tolist() == [1.5, 8.25]
+
+
+def test_more_names_than_columns_between_spaces_are_refused(tmp_path):
+    rows = [f"2024-01-{day:02} {day % 3}.5 {day % 4}.25" for day in range(1, 29)]
+    (tmp_path / "a.txt").write_text("\n".join(["Date Adj Close Volume", *rows]))
+    with pytest.raises(sn.InputError, match="4 names over 3 columns"):
+        sn.read_table(tmp_path / "a.txt")

@@ -49,7 +49,14 @@ FORMS = {
     "hour and minute": ("10min", lambda t: {"hour": t.hour, "minute": t.minute}),
     "hour and min": ("10min", lambda t: calendar(t) | {"hour": t.hour, "min": t.minute}),
     "hh and mm": ("15min", lambda t: {"hh": t.hour, "mm": t.minute}),
-    "the lowest reading": ("h", lambda t: {"hour": t.hour, "min": 5 + t.hour % 3}),
+    "the lowest reading": ("h", lambda t: {"hour": t.hour, "min": t.hour % 3, "max": 5 + t.day}),
+    "short names": (
+        "10min",
+        lambda t: {"YY": t.year, "MM": t.month, "DD": t.day, "hh": t.hour, "mm": t.minute},
+    ),
+    "delivery hours": ("h", lambda t: {"delivery_hour": t.hour}),
+    "spans under any heading": ("h", lambda t: {"MTU": spans(t, "1h", "%H", " - ")}),
+    "spans with gaps": ("8h", lambda t: {"time": spans(t, "59min", "%H:%M", "-")}),
     "spans of hours": ("h", lambda t: {"Hours": spans(t, "1h", "%H", "\xa0-\xa0")}),
     "spans of clocks": ("15min", lambda t: {"time": spans(t, "15min", "%H:%M", "\u2013")}),
     "two spans": ("12h", lambda t: {"time": spans(t, "12h", "%H:%M", "-")}),
@@ -65,7 +72,7 @@ def series(step, columns, rows=300):
     times = pd.date_range("2024-01-02", periods=rows, freq=step)
     frame = pd.DataFrame({"date": times.strftime("%Y-%m-%d"), **columns(times)})
     frame["load"] = np.random.default_rng(0).normal(50, 3, rows).round(1)
-    return frame.drop(columns="date") if "year" in frame else frame, times.tolist()
+    return frame.drop(columns="date") if {"year", "YY"} & set(frame) else frame, times.tolist()
 
 
 @pytest.fixture
@@ -91,9 +98,38 @@ def test_a_typed_duration_since_midnight(read, unit):
     assert read(frame, "a.parquet").frame["timestamp"].tolist() == times
 
 
-def test_a_zone_is_not_the_end_of_a_span(read):
-    frame, times = series("h", lambda t: {"time": t.strftime("%H:%M-05:00")})
-    assert read(frame).frame["timestamp"].tolist() == [own + pd.Timedelta("5h") for own in times]
+@pytest.mark.parametrize(
+    ("step", "form", "hours"),
+    [
+        ("h", "%H:%M-05:00", 5),
+        ("D", "16:00-05:00", 21),
+        ("D", "07:00:00-08:00", 15),
+        ("D", "09:00-10:00", 9),
+        ("D", "22:00-23:00", 22),
+    ],
+)
+def test_a_zone_is_told_from_the_end_of_a_span(read, step, form, hours):
+    frame, times = series(step, lambda t: {"time": t.strftime(form)})
+    later = [own + pd.Timedelta(hours=hours) for own in times]
+    assert read(frame).frame["timestamp"].tolist() == later
+
+
+def test_a_minute_that_never_changes(read):
+    frame, times = series("h", lambda t: calendar(t) | {"hour": t.hour, "min": 50})
+    assert read(frame).frame["timestamp"][1] == times[1] + pd.Timedelta("50min")
+
+
+def test_a_short_year_is_not_read_as_another(read):
+    frame, _ = series("D", lambda t: calendar(t) | {"year": 19})
+    with pytest.raises(InputError, match="is not a date"):
+        read(frame)
+
+
+@pytest.mark.parametrize("name", ["hh", "hours", "rush_hour"])
+def test_a_few_numbers_under_a_vague_heading_are_no_hours(read, name):
+    frame = series("D", lambda _: {})[0].merge(pd.Series([1, 2, 8], name=name), how="cross")
+    with pytest.raises(InputError, match=r"duplicate timestamp.*data\.group"):
+        read(frame.assign(load=np.arange(900.0) % 7))
 
 
 def test_one_half_hour_among_whole_ones(read):

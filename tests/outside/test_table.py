@@ -223,16 +223,31 @@ def test_the_command_prints_and_writes_and_overwrites_only_its_own(
     assert not (tmp_path / "report.html").exists()
 
 
+@pytest.mark.parametrize("has_cutoff", [False, True])
+@pytest.mark.parametrize("day", ["date", "ds"])
 @pytest.mark.parametrize(
-    ("day", "clock", "form"),
-    [("date", "start_time", "%H:%M"), ("date", "Hora", "%H:%M"), ("ds", "hour", "%H")],
+    "clock",
+    [{"start_time": "%H:%M"}, {"Hours": "%H - 23"}, {"hr": "%H"}, {"hour": "%H", "min": "00"}],
+    ids=str,
 )
-def test_a_time_of_day_completes_the_date(day, clock, form):
+def test_a_time_of_day_completes_the_date_and_is_no_model(day, clock, has_cutoff):
     times, rng = pd.date_range("2024", periods=80, freq="6h"), np.random.default_rng(0)
-    table = pd.DataFrame({day: times.strftime("%Y-%m-%d"), clock: times.strftime(form)})
+    forms = {day: "%Y-%m-%d"} | clock
+    table = pd.DataFrame({name: times.strftime(form) for name, form in forms.items()})
+    table = table.assign(cutoff=times - pd.Timedelta("1h")) if has_cutoff else table
     table = table.merge(pd.DataFrame({"store": ["north", "south"]}), how="cross")
     table[["y", "a", "b"]] = rng.normal(size=(160, 3))
-    assert read_cells(table, Names(), ReadOptions()).facts["time"].tolist() == [*times.repeat(2)]
+    cells = read_cells(table, Names(), ReadOptions())
+    assert cells.facts["time"].tolist() == [*times.repeat(2)]
+    assert [*cells.series, *cells.forecasts] == ["store", "a", "b"]
+
+
+def test_two_forecasts_of_one_target_are_not_two_times_of_day():
+    days = pd.DataFrame({"ds": pd.date_range("2024", periods=40), "y": np.arange(40) / 7})
+    table = days.merge(pd.DataFrame({"run_time": ["00:00", "12:00"]}), how="cross")
+    table[["a", "b"]] = np.random.default_rng(0).normal(size=(80, 2))
+    with pytest.raises(ValueError, match="are the same example"):
+        sn.compare_table(table, "y")
 
 
 @pytest.mark.parametrize(("day", "clock"), [("date", "fit_time"), ("ds", "time")])

@@ -24,7 +24,7 @@ from smartnoise_jax.data.steps import as_times
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.wording import quoted
 
-_CALENDAR = ("year", "month", "day")
+_CALENDAR = {"year": "year yr yyyy yy", "month": "month mo mm", "day": "day dy dd"}
 _STEP_NAME = re.compile(r"t|(time)?steps?|time(idx|index)|tick|iter(ation)?")
 _LIKE_A_DATE = (
     r"(?i)\d\D{1,2}\d|(19|20)\d\d|\b(jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec)\w*\W*(\d|$)"
@@ -86,8 +86,7 @@ def find_axis(
     date = named[0] if named else None
     if may_count and date and (is_stated or (date.is_whole and not _hides_dates(date))):
         return Axis("steps", [date])
-    if not (date or full or is_stated) and {"year", "month"} <= set(by_key):
-        days = [by_key[key] for key in _CALENDAR if key in by_key]
+    if not (date or full or is_stated) and (days := _calendar(by_key)):
         return Axis("calendar", days, find_clock(columns, days, group, by_key.get("hour")))
     best = min(full or dated, key=lambda own: _rank_as_date(own, options), default=None)
     date = date or best or _first_dates(columns)
@@ -108,7 +107,9 @@ def read_axis(axis: Axis, label: str, options: ReadOptions) -> Readings:
         times = np.where(is_whole, as_times(np.where(is_whole, steps, 0)), NO_TIME)
         return Readings(times, spelling="steps")
     if axis.kind == "calendar":
-        units = pd.DataFrame({"day": 1} | {own.key: own.values for own in axis.main})
+        values = (own.values for own in axis.main)
+        units = pd.DataFrame({"day": 1} | dict(zip(_CALENDAR, values, strict=False)))
+        units["year"] = units["year"].mask(units["year"] < 1000)
         days = pd.to_datetime(units.where(units.abs() < 10_000), errors="coerce")
         readings = Readings(days.to_numpy("M8[us]"))
     else:
@@ -126,6 +127,14 @@ def row_order(columns: Columns, codes: np.ndarray) -> Readings:
     is_end = np.logical_and.accumulate(is_blank[::-1])[::-1]
     rows = as_times(pd.Series(codes).groupby(codes).cumcount())
     return Readings(np.where(is_end | (is_blank & (codes == 0) & codes.any()), NO_TIME, rows))
+
+
+def _calendar(by_key: dict[str, Column]) -> list[Column]:
+    """Year, month and perhaps day. Short names count only if all are there: `mm` may be rain."""
+    found = [[by_key[key] for key in own.split() if key in by_key] for own in _CALENDAR.values()]
+    if all(found):
+        return [own[0] for own in found]
+    return [by_key["year"], by_key["month"]] if {"year", "month"} <= set(by_key) else []
 
 
 def _why_no_dates(columns: Columns, timely: list[Column], is_series: bool) -> str:

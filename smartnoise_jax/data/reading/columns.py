@@ -5,6 +5,7 @@ import re
 import unicodedata
 
 import numpy as np
+import pyarrow as pa
 
 from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.reading import numbers
@@ -156,6 +157,12 @@ class Column:
         moves = np.diff(self.numbers)
         up, down = (moves > 0).sum(), (moves < 0).sum()
         return bool(max(up, down) >= max(share * (up + down), 1))
+
+
+def count_distinct(*columns: Column, rows: int | None = None) -> int:
+    """The combinations of their cells, among the first so many rows."""
+    table = pa.table({str(own.place): own.cells[:rows] for own in columns}).unify_dictionaries()
+    return len(table.group_by(table.column_names).aggregate([]))
 
 
 class Columns(list[Column]):

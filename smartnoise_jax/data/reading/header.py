@@ -34,7 +34,7 @@ def looks_like_data(row: list[str]) -> bool:
     return sum(bool(_NUMBER.fullmatch(c)) for c in row) > 1 and role_of(row[0]) != "timestamp"
 
 
-def find_header(head: list[list[str]], label: str, is_series: bool = False) -> Header:
+def find_header(head: list[list[str]], label: str, is_series: bool, separator: str = "") -> Header:
     """`head` is the first rows of a file, as text. A series may have no time column."""
     head = [[cell.strip() for cell in row] for row in head]
     if is_series and is_one_column(head):
@@ -52,6 +52,9 @@ def find_header(head: list[list[str]], label: str, is_series: bool = False) -> H
     if not candidates:
         return Header([], start, width)
     place = max(candidates, key=lambda n: (_known(head[n]), _filled(head[n])))
+    extra = len(head[place]) - width
+    if (separator == " " and (extra or "" in head[place][1:])) or (separator == "\t" and extra > 0):
+        head[place] = _over_their_columns(head[place], head[start:], separator, label)
     if any(head[start][len(head[place]) :]):
         raise InputError(
             f"line {start + 1} of {label} has {len(head[start])} cells under {len(head[place])} "
@@ -59,6 +62,22 @@ def find_header(head: list[list[str]], label: str, is_series: bool = False) -> H
         )
     rows = [(row + [""] * width)[:width] for row in head[:start]]
     return _two_levels(rows, place) or Header(rows[place], place + 1, width)
+
+
+def _over_their_columns(
+    names: list[str], rows: list[list[str]], separator: str, label: str
+) -> list[str]:
+    """Blanks that line names up, or the `#` that NumPy writes before them, would shift them."""
+    words = [name for name in names if name not in ("", "#")]
+    filled = sorted({place for row in rows for place, cell in enumerate(row) if cell})
+    if len(words) == len(filled):
+        return [words[filled.index(n)] if n in filled else "" for n in range(filled[-1] + 1)]
+    if separator == " ":
+        raise InputError(
+            f"split at each space, {label} has {len(words)} names over {len(filled)} columns; "
+            "separate its cells by commas, or quote the names that hold a space."
+        )
+    return names
 
 
 def is_one_column(head: list[list[str]]) -> bool:

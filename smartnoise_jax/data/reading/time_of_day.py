@@ -1,6 +1,7 @@
 """The columns beside a date that hold the time of day."""
 
 import functools
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -9,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from smartnoise_jax.data.reading.clocks import NO_OFFSET, parse_clocks
-from smartnoise_jax.data.reading.columns import KEY, Column
+from smartnoise_jax.data.reading.columns import KEY, SURE_DATES, Column, count_distinct
 from smartnoise_jax.data.reading.sheet import distinct, is_text, sample
 from smartnoise_jax.data.reading.symbols import may_label
 from smartnoise_jax.errors import InputError
@@ -17,10 +18,13 @@ from smartnoise_jax.wording import quoted
 
 _SURE_NAMES = ("time", "hour", "zeit", "uhrzeit", "время", "时间")
 _LIKELY_NAME = re.compile(
-    "hr|hh|minute|hora|heure|stunde|hour(s|ending|beginning|ofday)|timeofday|timeutc"
+    "hr|minute|hora|heure|stunde|hour(ending|beginning|ofday)|timeofday|timeutc"
 )
-_MINUTE_NAMES = ("minute", "minutes", "min", "mm", "mn")
+_VAGUE_NAME = re.compile(r"hours|hh|he|\w+hour")  # also hours worked, households, a rush hour
+MINUTE_NAMES = ("minute", "minutes", "min", "mm", "mn")
+_PAIRS = {("hh", "mm"), *itertools.product(("hour", "hr", "hh"), ("min", "mn"))}
 _UNITS = {"s": 1, "sec": 1, "seconds": 1, "min": 60, "minutes": 60}
+_SPAN = r"\s*\d\d?\s*[-\u2013]\s*\d\d?\s*"
 _DAY = 86_400  # seconds
 
 
@@ -34,12 +38,26 @@ def find_clock(
         return []
     if not hour.is_whole or _seconds(hour) is None:
         return [hour]
-    for column in (own for own in free if own is not hour and own.key in _MINUTE_NAMES):
+    has_max = any(own.key == "max" for own in free)
+    for column in (own for own in free if own is not hour and own.key in MINUTE_NAMES):
         fits = column.is_numeric and (column.numbers <= 60).sum() > 0.9 * len(column.numbers)
-        # `min` may as well be the lowest reading.
-        if fits and (column.key == "minute" or tells_apart(column, [*days, hour], group, free)):
+        # Elsewhere than right after the hour, `min` is as often the lowest reading.
+        is_next = column.place == hour.place + 1 and (hour.key, column.key) in _PAIRS
+        is_sure = column.key == "minute" or (is_next and column.is_whole and not has_max)
+        may_be = fits and (is_next or column.key != "mm")
+        if may_be and (is_sure or tells_apart(column, [*days, hour], group, free)):
             return [hour, column]
     return [hour]
+
+
+def seems_clock(column: Column) -> bool:
+    """By its heading; or by having most hours of a day, under a vague heading or as `09 - 10`."""
+    if column.key in _SURE_NAMES or _LIKELY_NAME.fullmatch(column.key):
+        return column.spelling not in SURE_DATES
+    if column.is_numeric:
+        return bool(_VAGUE_NAME.fullmatch(column.key)) and 20 <= count_distinct(column) <= 26
+    is_span = [bool(re.fullmatch(_SPAN, str(cell))) for cell in sample(column.cells)[:9]]
+    return all(is_span) and (column.key == "hours" or 20 <= count_distinct(column) <= 26)
 
 
 def read_clock(clock: Sequence[Column]) -> tuple[np.ndarray, np.ndarray]:
@@ -50,9 +68,9 @@ def read_clock(clock: Sequence[Column]) -> tuple[np.ndarray, np.ndarray]:
             raise InputError(f"beside a minute, {quoted(hour.name)} has to hold hours, 0 to 24.")
         texts, codes = distinct(hour.cells)
         since, offset = parse_clocks(tuple(texts))
-        if _are_spans(since, -offset):
+        if _are_spans(texts, since, -offset):
             offset = np.full_like(since, NO_OFFSET)
-        elif len(pd.Index(offset).dropna().unique()) > 2:  # scattered spans, and no zones
+        elif len(pd.Index(offset).dropna().unique()) > 2:  # neither spans nor one zone
             since = offset = np.full_like(since, NO_OFFSET)
         return since[codes], offset[codes]
     seconds = np.where((seconds >= 0) & (seconds <= _DAY), seconds, np.nan)
@@ -61,12 +79,14 @@ def read_clock(clock: Sequence[Column]) -> tuple[np.ndarray, np.ndarray]:
     return pd.to_timedelta(seconds, "s").to_numpy("m8[us]"), np.full(len(seconds), NO_OFFSET)
 
 
-def _are_spans(starts: np.ndarray, ends: np.ndarray) -> bool:
-    """Whether cells like `09:00-10:00` follow each other, so that `-10:00` is no zone."""
-    starts, ends = (
-        np.unique(own[~np.isnat(own)] % np.timedelta64(1, "D")) for own in (starts, ends)
-    )
-    return len(starts) == len(ends) > 1 and np.isin(ends, starts).mean() >= 0.5
+def _are_spans(texts: list[str], starts: np.ndarray, ends: np.ndarray) -> bool:
+    """Whether `-10:00` in cells like `09:00-10:00` is an end, which moves with its start."""
+    is_known = ~np.isnat(starts + ends)
+    if not is_known.any() or any(re.search(r"\d:\d\d:", text) for text in texts):
+        return False
+    starts, ends = starts[is_known], ends[is_known]
+    moves = len(np.unique(ends)) >= len(np.unique(starts)) and np.mean(ends > starts) >= 0.5
+    return bool(moves or ends.max() > np.timedelta64(12, "h"))
 
 
 def _seconds(column: Column) -> np.ndarray | None:
@@ -108,16 +128,15 @@ def _is_clock(column: Column, days: list[Column], group: list[Column], free: lis
     """It may also be a duration, the day's number, a whole timestamp or the time of sunrise."""
     if pa.types.is_nested(kind := column.cells.type):
         return False
-    is_sure = column.key in _SURE_NAMES
     is_shown = (is_text(column.cells) or pa.types.is_time(kind)) and column.spelling == "clock"
-    if not (is_sure or is_shown or _LIKELY_NAME.fullmatch(column.key)) or column.spelling == "text":
+    if not (is_shown or seems_clock(column)):
         return False
     is_valid = ~np.isnat(read_clock([Column(column.name, column.cells[:1000], 0)])[0])
     if not is_shown and is_valid.mean() < 0.5:
         return False
     if column.is_numeric and np.median(column.numbers) >= 1e9:
         return False
-    if is_sure and len(days) == 1 and _needs_no_repeats(column, is_valid):
+    if column.key in _SURE_NAMES and len(days) == 1 and _needs_no_repeats(column, is_valid):
         return True
     return tells_apart(column, days, group, free)
 
@@ -141,11 +160,7 @@ def tells_apart(
     keys = [*days, *group, *(own for own in others if own.role == "symbol" or KEY.search(own.name))]
 
     def holds(rows: int) -> bool:
-        @functools.cache
-        def count(*columns: Column) -> int:
-            table = pa.table({str(own.place): own.cells[:rows] for own in columns})
-            return len(table.unify_dictionaries().group_by(table.column_names).aggregate([]))
-
+        count = functools.cache(functools.partial(count_distinct, rows=rows))
         labels = [*keys, *(own for own in others if may_label(own) and count(own) <= rows / 2)]
         is_regular = count(*days) * count(column) <= 2 * count(*days, column)  # most days have most
         if column.key not in _SURE_NAMES:
