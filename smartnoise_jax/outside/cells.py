@@ -1,6 +1,7 @@
 """From a file of forecasts to times, names and numbers, row for row."""
 
 import dataclasses
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from smartnoise_jax.data.reading.clocks import to_utc
 from smartnoise_jax.data.reading.columns import Column, Columns
 from smartnoise_jax.data.reading.files import read_sheets
 from smartnoise_jax.data.reading.numbers import decimal_mark, parse_numbers
-from smartnoise_jax.data.reading.sheet import Account, Sheet, option
+from smartnoise_jax.data.reading.sheet import NOT_DATA, Account, Sheet, option
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.outside.columns import Names, Roles, find_roles
 from smartnoise_jax.wording import counted, listed, quoted
@@ -91,11 +92,15 @@ def _read_sheet(
         names, codes = Column("", sheet.columns[place], place).labels
         return pd.Categorical.from_codes(codes, names)
 
-    facts = {"target": numbers(roles.target, True)}
-    has_target = ~np.isnan(facts["target"])
-    is_blank = np.all([cells.is_null().to_numpy() for cells in sheet.columns], axis=0)
-    account.drop("with no target", int((~has_target & ~is_blank).sum()))
-    for role, (place, times) in _times(sheet, roles, options).items():
+    found, is_note = _times(sheet, roles, options), np.zeros(len(sheet.columns[0]), bool)
+    for place, times in list(found.values())[:1]:
+        is_note = _is_note_below(sheet.columns[place], times)
+    facts = {"target": numbers(roles.target, ~is_note)}
+    has_target = ~np.isnan(facts["target"]) & ~is_note
+    is_filled = ~np.all([cells.is_null().to_numpy() for cells in sheet.columns], axis=0)
+    account.drop(NOT_DATA, (is_note & is_filled).sum())
+    account.drop("with no target", (~has_target & ~is_note & is_filled).sum())
+    for role, (place, times) in found.items():
         refuse(place, np.isnat(times) & has_target, "a date or a whole step")
         facts[role] = times
     for role, place in roles.others.items():
@@ -110,6 +115,14 @@ def _read_sheet(
     forecasts = {sheet.names[place]: numbers(place, has_target) for place in roles.forecasts}
     rows = pd.RangeIndex(len(has_target))
     return [pd.DataFrame(own, rows, copy=False)[has_target] for own in (facts, series, forecasts)]
+
+
+def _is_note_below(cells: pa.ChunkedArray, times: NDArray) -> NDArray:
+    """Such as a row of totals: after the last that has a time, and with no digit in its place."""
+    is_note = np.zeros(len(times), bool)
+    end = len(times) - int(np.isnat(times)[::-1].argmin())
+    is_note[end:] = [not re.search(r"\d", str(cell)) for cell in cells[end:]]
+    return is_note
 
 
 def _times(sheet: Sheet, roles: Roles, options: ReadOptions) -> dict[str, tuple[int, NDArray]]:

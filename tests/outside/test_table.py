@@ -242,6 +242,18 @@ def test_a_time_of_day_completes_the_date_and_is_no_model(day, clock, has_cutoff
     assert [*cells.series, *cells.forecasts] == ["store", "a", "b"]
 
 
+def test_totals_below_the_table_are_passed_over_but_not_a_damaged_date(tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=["y", "a", "b"])
+    text = table.set_index(pd.date_range("2024", periods=40, name="date")).to_csv()
+    (tmp_path / "a.csv").write_text(f"{text}Total,1.5,2.5,3.5\nSource,ours,,\n")
+    cells = read_cells(tmp_path / "a.csv", Names(), ReadOptions())
+    assert cells.facts["target"].tolist() == table["y"].tolist()
+    assert cells.notes == ["Left out: 2 rows, not data (notes, units, totals)."]
+    (tmp_path / "a.csv").write_text(f"{text}2024-02-31,1.5,2.5,3.5\n")
+    with pytest.raises(sn.InputError, match=r"line 42 .* '2024-02-31'"):
+        read_cells(tmp_path / "a.csv", Names(), ReadOptions())
+
+
 def test_two_forecasts_of_one_target_are_not_two_times_of_day():
     days = pd.DataFrame({"ds": pd.date_range("2024", periods=40), "y": np.arange(40) / 7})
     table = days.merge(pd.DataFrame({"run_time": ["00:00", "12:00"]}), how="cross")
