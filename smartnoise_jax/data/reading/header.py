@@ -71,7 +71,8 @@ def _over_their_columns(
     words = [name for name in names if name not in ("", "#")]
     filled = sorted({place for row in rows for place, cell in enumerate(row) if cell})
     if len(words) == len(filled):
-        return [words[filled.index(n)] if n in filled else "" for n in range(filled[-1] + 1)]
+        by_place = dict(zip(filled, words, strict=True))
+        return [by_place.get(place, "") for place in range(filled[-1] + 1)]
     if separator == " ":
         raise InputError(
             f"split at each space, {label} has {len(words)} names over {len(filled)} columns; "

@@ -103,7 +103,7 @@ def _seconds(column: Column) -> np.ndarray | None:
     if minutes - {"00", "25", "50"} or any(re.match(r"0\d\d", cell) for cell in cells):
         return None  # 9.30, 0930
     values = column.values
-    known = np.sort(pd.unique(values[np.isfinite(values)]))
+    known = np.sort(pd.unique(column.numbers))
     if not len(known):
         return values
     if minutes in ({"25"}, {"50"}) and column.key != "hour":
