@@ -18,8 +18,8 @@ def define_flags(values: flags.FlagValues) -> None:
         ("target", "y", "the column of what happened"),
         ("run", None, "a finished run's folder, whose arms join the comparison"),
         ("out", None, "the report's folder; by default a new one under comparisons/"),
-        ("time", "", "the column of the target's time, if it is not found"),
-        ("cutoff", "", "the column of the forecast's origin, if it is not found"),
+        ("time", "", "the column of the target's time, or DATE,TIME, if it is not found"),
+        ("cutoff", "", "the column of the forecast's origin, or DATE,TIME, if it is not found"),
         ("task", None, "value, direction or class; by default told from the numbers"),
         ("metric", None, "what decides: mse, mae, log_loss or accuracy"),
     ]:

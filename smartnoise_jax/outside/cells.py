@@ -1,6 +1,5 @@
 """From a file of forecasts to times, names and numbers, row for row."""
 
-import dataclasses
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -12,12 +11,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from smartnoise_jax.data.options import ReadOptions
-from smartnoise_jax.data.reading.axis import Axis, find_axis, read_axis
-from smartnoise_jax.data.reading.clocks import to_utc
-from smartnoise_jax.data.reading.columns import Column, Columns
+from smartnoise_jax.data.reading.axis import Axis, read_axis
+from smartnoise_jax.data.reading.clocks import Readings, are_dates, to_utc
+from smartnoise_jax.data.reading.columns import Column
 from smartnoise_jax.data.reading.files import read_sheets
 from smartnoise_jax.data.reading.numbers import decimal_mark, parse_numbers
+from smartnoise_jax.data.reading.rows import table_end
 from smartnoise_jax.data.reading.sheet import NOT_DATA, Account, Sheet, option
+from smartnoise_jax.data.reading.time_of_day import add_clock, read_clock
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.outside.columns import Names, Roles, find_roles
 from smartnoise_jax.wording import counted, listed, quoted
@@ -52,7 +53,7 @@ def read_cells(source: str | Path | pd.DataFrame, names: Names, options: ReadOpt
                     f"{sheet.origin.label} has other columns than expected; choose one table with "
                     f"{option('sheet', 'NAME')} or {option('files', 'PATTERN')}."
                 )
-        roles = find_roles(sheets[0], names)
+        roles = find_roles(sheets[0], names, options)
         parts = [_read_sheet(sheet, roles, options, account) for sheet in sheets]
     except pa.ArrowException as error:
         raise InputError(f"a column's type cannot be read: {quoted(error, limit=200)}.") from None
@@ -92,21 +93,27 @@ def _read_sheet(
         names, codes = Column("", sheet.columns[place], place).labels
         return pd.Categorical.from_codes(codes, names)
 
-    found, is_note = _times(sheet, roles, options), np.zeros(len(sheet.columns[0]), bool)
-    for place, times in list(found.values())[:1]:
-        is_note = _is_note_below(sheet.columns[place], times)
+    found, is_note = _times(sheet, roles.axes, options), np.zeros(len(sheet.columns[0]), bool)
+    if found:  # a total has no time, and no digit in its place
+        first = next(iter(found))
+        end, cells = table_end(found[first]), sheet.columns[roles.axes[first].main[0].place]
+        is_note[end:] = [not re.search(r"\d", str(cell)) for cell in cells[end:]]
     facts = {"target": numbers(roles.target, ~is_note)}
     has_target = ~np.isnan(facts["target"]) & ~is_note
     is_filled = ~np.all([cells.is_null().to_numpy() for cells in sheet.columns], axis=0)
     account.drop(NOT_DATA, (is_note & is_filled).sum())
     account.drop("with no target", (~has_target & ~is_note & is_filled).sum())
-    for role, (place, times) in found.items():
-        refuse(place, np.isnat(times) & has_target, "a date or a whole step")
+    for role, times in found.items():
+        axis, is_bad = _on(sheet, roles.axes[role]), np.isnat(times) & has_target
+        if axis.clock and is_bad.any():
+            is_bad_clock = is_bad & np.isnat(read_clock(axis.clock)[0])
+            refuse(axis.clock[0].place, is_bad_clock, "a time of day")
+        refuse(axis.main[0].place, is_bad, "a date or a whole step")
         facts[role] = times
     for role, place in roles.others.items():
         if role in ("model", "seed"):
             facts[role] = texts(place)
-        elif role != "cutoff":
+        else:
             facts[role] = numbers(place, has_target)
             refuse(place, np.isnan(facts[role]) & has_target, "a whole number")
     if "model" in facts:
@@ -117,38 +124,32 @@ def _read_sheet(
     return [pd.DataFrame(own, rows, copy=False)[has_target] for own in (facts, series, forecasts)]
 
 
-def _is_note_below(cells: pa.ChunkedArray, times: NDArray) -> NDArray:
-    """Such as a row of totals: after the last that has a time, and with no digit in its place."""
-    is_note = np.zeros(len(times), bool)
-    end = len(times) - int(np.isnat(times)[::-1].argmin())
-    is_note[end:] = [not re.search(r"\d", str(cell)) for cell in cells[end:]]
-    return is_note
+def _on(sheet: Sheet, axis: Axis) -> Axis:
+    """With this sheet's cells in the same places."""
+    main, clock = (
+        [Column(own.name, sheet.columns[own.place], own.place) for own in part]
+        for part in (axis.main, axis.clock)
+    )
+    return Axis(axis.kind, main, clock)
 
 
-def _times(sheet: Sheet, roles: Roles, options: ReadOptions) -> dict[str, tuple[int, NDArray]]:
-    """The time and the cutoff, each with its column. Whole numbers that are no dates are steps."""
-    places = {"time": roles.times, "cutoff": [n for k, n in roles.others.items() if k == "cutoff"]}
-    places = {role: own for role, own in places.items() if own}
-    columns = [sheet.columns[place] for own in places.values() for place in own]
-    if len(places) == len(columns) == 2 and columns[0].type == columns[1].type:
-        # Read as one, since a few cutoffs may not show whether the day or the month comes first.
-        both = pa.chunked_array(columns[0].chunks + columns[1].chunks, columns[0].type)
-        times = _read(dataclasses.replace(sheet, names=["time"], columns=[both]), options)[1]
-        halves = zip(places.items(), np.split(times, 2), strict=True)
-        return {role: (own[0], half) for (role, own), half in halves}
-    found = {}
-    for role, own in places.items():
-        names = [sheet.names[place] for place in own] if len(own) > 1 else ["time"]
-        part = dataclasses.replace(sheet, names=names, columns=[sheet.columns[n] for n in own])
-        place, times = _read(part, options)
-        found[role] = own[place], times
+def _times(sheet: Sheet, axes: dict[str, Axis], options: ReadOptions) -> dict[str, NDArray]:
+    """Beside times of day, a cutoff's date is its local midnight."""
+    axes = {role: _on(sheet, axis) for role, axis in axes.items()}
+    found, codes = dict[str, NDArray](), np.zeros(len(sheet.columns[0]), int)
+    zone = "" if any(axis.counts_steps for axis in axes.values()) else options.timezone
+    for role, days in zip(axes, _days([*axes.values()], sheet, options), strict=True):
+        keeps_dates = all(map(are_dates, found.values()))
+        found[role] = to_utc(add_clock(days, axes[role].clock), codes, zone, keeps_dates)
     return found
 
 
-def _read(sheet: Sheet, options: ReadOptions) -> tuple[int, NDArray]:
-    columns = Columns(sheet)
-    axis = find_axis(columns, columns, [], msgspec.structs.replace(options, timestamp=""))
-    axis = axis if axis.used else Axis("steps", columns[:1])
-    readings = read_axis(axis, columns.label, options)
-    zone = "" if axis.counts_steps else options.timezone
-    return axis.used[0].place, to_utc(readings, np.zeros(len(readings.clock), int), zone)
+def _days(axes: list[Axis], sheet: Sheet, options: ReadOptions) -> list[Readings]:
+    cells, label = [own.cells for axis in axes for own in axis.main], sheet.origin.label
+    if not (len(axes) == len(cells) == 2 and cells[0].type == cells[1].type):
+        return [read_axis(axis._replace(clock=()), label, options) for axis in axes]
+    # Read as one, since a few cutoffs may not show whether the day or the month comes first.
+    both = Column("", pa.chunked_array(cells[0].chunks + cells[1].chunks, cells[0].type), 0)
+    clock, offset, _ = read_axis(Axis(axes[0].kind, [both]), label, options)
+    offsets = np.split(np.broadcast_to(offset, clock.shape), 2)
+    return list(map(Readings, np.split(clock, 2), offsets, strict=True))

@@ -5,16 +5,14 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
+from smartnoise_jax.data.options import ReadOptions
+from smartnoise_jax.data.reading.axis import Axis, find_axis
 from smartnoise_jax.data.reading.columns import SURE_DATES, Columns, count_distinct, is_time_name
 from smartnoise_jax.data.reading.sheet import Sheet, sample
-from smartnoise_jax.data.reading.time_of_day import (
-    MINUTE_NAMES,
-    find_clock,
-    seems_clock,
-    tells_apart,
-)
+from smartnoise_jax.data.reading.time_of_day import MINUTE_NAMES, seems_clock, tells_apart
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.wording import listed, quoted
 
@@ -53,14 +51,14 @@ class Roles:
     """Places in the sheet."""
 
     target: int
-    times: list[int]  # the date, and whatever may complete it, such as a clock
+    axes: dict[str, Axis]  # "time" and "cutoff", where they exist
     series: list[int]
     forecasts: list[int]  # one a model; or the only one, if a column names the model
-    others: dict[str, int]  # "cutoff", "model", "seed", "horizon" and "class", where they exist
+    others: dict[str, int]  # "model", "seed", "horizon" and "class", where they exist
     skipped: list[int]
 
 
-def find_roles(sheet: Sheet, names: Names) -> Roles:
+def find_roles(sheet: Sheet, names: Names, options: ReadOptions) -> Roles:
     if not sheet.names:
         raise InputError(f"{sheet.origin.label} needs a header row that names its columns.")
     columns = Columns(sheet)
@@ -73,6 +71,13 @@ def find_roles(sheet: Sheet, names: Names) -> Roles:
             raise InputError(f"the column {quoted(name)} cannot also serve as --{flag}.")
         free.remove(place)
         return place
+
+    def named_time(text: str, flag: str) -> list[int]:
+        """A date, perhaps with its time of day and minute."""
+        parts = [] if not text else [text] if columns.find(text) else text.split(",")
+        if parts[3:]:
+            raise InputError(f"--{flag} names the date, and at most its time of day and minute.")
+        return [named(name.strip(), flag) for name in parts]
 
     def take(places: list[int]) -> list[int]:
         free[:] = [place for place in free if place not in places]
@@ -97,8 +102,8 @@ def find_roles(sheet: Sheet, names: Names) -> Roles:
         return place in known("series") or 10 * sum(map(_is_decimal, texts)) < len(texts)
 
     target = named(names.target, "target")
-    times = [named(names.time, "time")] if names.time else []
-    others = {"cutoff": named(names.cutoff, "cutoff")} if names.cutoff else {}
+    times, cutoff = named_time(names.time, "time"), named_time(names.cutoff, "cutoff")
+    clocks, others = {"time": times[1:], "cutoff": cutoff[1:]}, dict[str, int]()
     series = [named(name, "series") for name in names.series]
     models = take(
         [n for n in known("model") if not columns[n].is_numeric or keys[n] == "modelid"][:1]
@@ -106,15 +111,18 @@ def find_roles(sheet: Sheet, names: Names) -> Roles:
     forecasts = [] if models else [named(name, "models") for name in names.models]
     if models:
         others["model"] = models[0]
-    times = times or take(known("time")[:1])
+    times = times[:1] or take(known("time")[:1])
     # Beside the label's time, a run's own tables call the origin `timestamp`.
     origins = known("cutoff") + [n for n in free if times and keys[n] == "timestamp"]
-    if "cutoff" not in others and origins:
-        others["cutoff"] = take(origins[:1])[0]
+    if cutoff := cutoff[:1] or take(origins[:1]):
+        stem = keys[cutoff[0]].removesuffix("date")  # `issue_time` completes `issue_date`
+        beside = [n for n in free if stem and keys[n] in (f"{stem}time", f"{stem}hour")]
+        beside = [n for n in beside if columns[n].spelling == "clock" or is_whole(n)]
+        clocks["cutoff"] = clocks["cutoff"] or take(beside[:1])
     timely = [
         n
         for n in free
-        if is_time_name(sheet.names[n]) or (n in known("counter") and "cutoff" not in others)
+        if is_time_name(sheet.names[n]) or (n in known("counter") and not cutoff)
         if not (re.fullmatch("[A-Z]{1,3}", sheet.names[n]) and columns[n].is_numeric)  # DT, a tree
         if is_whole(n) or not columns[n].is_numeric
         # Other clocks wait until the series and models are known: `fit_time` differs by model.
@@ -130,16 +138,23 @@ def find_roles(sheet: Sheet, names: Names) -> Roles:
     take([n for n in free if _ROW_NUMBER.fullmatch(keys[n]) and is_whole(n)])
     skipped += take([n for n in free if _NO_FORECAST.search(sheet.names[n]) or is_written_time(n)])
     if times:  # whole numbers under `hr` are no model's forecasts, and `09 - 10` is no series
-        clocks = [own.place for own in columns if seems_clock(own)]
-        clocks += [n + 1 for n in clocks if keys[n + 1 : n + 2] and keys[n + 1] in MINUTE_NAMES]
-        clocks = [n for n in clocks if is_whole(n) or not columns[n].is_numeric]
-        skipped += take([n for n in free if n in clocks])
+        hours = [own.place for own in columns if seems_clock(own)]
+        hours += [n + 1 for n in hours if keys[n + 1 : n + 2] and keys[n + 1] in MINUTE_NAMES]
+        skipped += take(
+            [n for n in free if n in hours and (is_whole(n) or not columns[n].is_numeric)]
+        )
     labels = take([n for n in free if is_label(n)])
     series, skipped = (series, skipped + labels) if series else (labels, skipped)
-    # A cutoff or a horizon tells a day's hours apart too, and must not hide them.
-    group = [*series, *(n for role, n in others.items() if role not in ("cutoff", "horizon"))]
-    times = times + _time_of_day(columns, target, times, group, skipped)
-    skipped = [n for n in skipped if n not in times]
+    axes = {
+        role: _axis(sheet, columns, places, clocks[role], options)
+        for role, places in {"time": times, "cutoff": cutoff}.items()
+        if places
+    }
+    if times:
+        # A cutoff or a horizon tells a day's hours apart too, and must not hide them.
+        group = [*series, *(n for role, n in others.items() if role != "horizon")]
+        axes["time"] = _with_clock(axes["time"], columns, times, skipped, group, target)
+        skipped = [n for n in skipped if columns[n] not in axes["time"].clock]
     if models:
         forecasts = take(known("forecast")[:1] or free[:])
         if len(forecasts) != 1:
@@ -154,22 +169,35 @@ def find_roles(sheet: Sheet, names: Names) -> Roles:
         raise InputError(
             f"two models have one name: {listed([sheet.names[n] for n in forecasts])}."
         )
-    return Roles(target, times, series, forecasts, others, sorted(skipped + free))
+    return Roles(target, axes, series, forecasts, others, sorted(skipped + free))
 
 
-def _time_of_day(
-    columns: Columns, target: int, times: list[int], keys: list[int], skipped: list[int]
-) -> list[int]:
-    """Those of the skipped columns, if any, that tell apart the several targets of one date."""
-    days = [columns[n] for n in times if not seems_clock(columns[n])]
-    spare = [columns[n] for n in (*times, *skipped) if columns[n] not in days]
+def _axis(
+    sheet: Sheet, columns: Columns, places: list[int], clock: list[int], options: ReadOptions
+) -> Axis:
+    """Among these places. Whole numbers that are no dates are steps."""
+    names = [sheet.names[place] for place in places] if places[1:] else ["time"]
+    part = Columns(Sheet(sheet.origin, "", names, [sheet.columns[place] for place in places]))
+    axis = find_axis(part, part, msgspec.structs.replace(options, timestamp=""))
+    kind, main = (axis.kind, axis.main) if axis.main else ("steps", part[:1])
+    if kind == "steps" and clock:
+        raise InputError(
+            f"a time of day needs a date, and {quoted(columns[places[0]].name)} has none."
+        )
+    return Axis(kind, [columns[places[own.place]] for own in main], [columns[n] for n in clock])
+
+
+def _with_clock(
+    axis: Axis, columns: Columns, times: list[int], skipped: list[int], keys: list[int], target: int
+) -> Axis:
+    """A skipped column is the clock only if it tells apart the several targets of one date."""
     group = [columns[n] for n in keys]
-    if not (days and skipped and (clock := find_clock(spare, days, group))):
-        return []
-    is_one_target = count_distinct(*days, *group, columns[target]) == count_distinct(*days, *group)
-    if is_one_target or not tells_apart(clock[0], days, group, []):
-        return []
-    return [own.place for own in clock if own.place in skipped]
+    timed = axis.with_clock([columns[n] for n in (*times, *skipped)], group)
+    if not timed.clock or timed.clock[0].place not in skipped:
+        return timed
+    days = [*axis.main, *group]
+    is_one_target = count_distinct(*days, columns[target]) == count_distinct(*days)
+    return axis if is_one_target or not tells_apart(timed.clock[0], axis.main, group, []) else timed
 
 
 def _is_decimal(text: str) -> bool:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from smartnoise_jax.core.dependence import label_overlap
+from smartnoise_jax.data.reading.clocks import are_dates
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.outside.table import Forecasts, numbered
 
@@ -13,7 +14,8 @@ _UNRELATED = 0.2  # a correlation
 def stated_overlap(rows: pd.DataFrame) -> int | None:
     """Where the columns show it."""
     if "cutoff" in rows and "time" in rows:
-        if (rows["time"] < rows["cutoff"]).any():
+        is_daily = are_dates(rows["time"].to_numpy())  # a day may be forecast on its morning
+        if (rows["time"] < (rows["cutoff"].dt.floor("D") if is_daily else rows["cutoff"])).any():
             raise InputError("some rows have a time before their cutoff, so they are no forecasts.")
         last = rows.groupby("cutoff")["time"].max()
         return label_overlap(last.index.to_numpy(), last.to_numpy())

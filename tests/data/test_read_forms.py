@@ -200,6 +200,16 @@ def test_names_lined_up_with_blanks_keep_their_columns(tmp_path, header, row):
     assert frame.loc[0, ["a", "b"]].tolist() == [1.5, 8.25]
 
 
+@pytest.mark.parametrize("header", ["date,flow, m3/s,level,rain", "date,flow,note,level,rain"])
+def test_more_names_than_cells_are_refused_until_named(tmp_path, header):
+    path = tmp_path / "river.csv"
+    path.write_text(f"{header}\n2024-01-02,1.5,2.5,7\n2024-01-03,1.6,2.4,9\n")
+    with pytest.raises(sn.InputError, match="4 cells under 5 column names"):
+        sn.read_table(path, ReadOptions(kind="series", target="level"))
+    named = ReadOptions(kind="series", target="level", columns=("date", "flow", "level", "rain"))
+    assert sn.read_table(path, named).frame["level"].tolist() == [2.5, 2.4]
+
+
 def test_more_names_than_columns_between_spaces_are_refused(tmp_path):
     rows = [f"2024-01-{day:02} {day % 3}.5 {day % 4}.25" for day in range(1, 29)]
     (tmp_path / "a.txt").write_text("\n".join(["Date Adj Close Volume", *rows]))

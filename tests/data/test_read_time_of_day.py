@@ -61,6 +61,8 @@ FORMS = {
     "spans of clocks": ("15min", lambda t: {"time": spans(t, "15min", "%H:%M", "\u2013")}),
     "two spans": ("12h", lambda t: {"time": spans(t, "12h", "%H:%M", "-")}),
     "any heading": ("h", lambda t: {"sunrise": "07:15", "Bar start": t.strftime("%H:%M")}),
+    "numbered bars": ("h", lambda t: {"bar": t.hour + 1, "start": t.strftime("%H:%M")}),
+    "numbered shifts": ("8h", lambda t: {"shift": t.hour // 8, "start": t.strftime("%H:%M")}),
     "with labels": ("12h", lambda t: {"time": 1 * t.hour, "part": t.strftime("%p")}),
     "calendar and HHMM": ("h", lambda t: calendar(t) | {"hour": 100 * t.hour}),
     "calendar and a clock": ("h", lambda t: calendar(t) | {"time": t.strftime("%H:%M")}),
@@ -185,6 +187,33 @@ def test_clocks_in_a_daily_panel_do_not_join_its_series(read, labels, cells):
     frame, times = series("D", lambda _: {})
     frame = frame.merge(pd.DataFrame(labels), how="cross").assign(opens=cells)
     assert read(frame).frame["timestamp"].tolist() == 2 * times
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"opens": ["08:00", "09:00", "10:00", "07:00"]},
+        {"opens": ["08:00", "20:00"]},
+        {"hours": ["08:00-20:00", "09:00-18:00", "10:00-22:00"]},
+        {"departs": clocks(30).tolist()},
+        {"hr": [6, 9, 14]},
+    ],
+    ids=["four", "two", "spans", "thirty", "hours"],
+)
+@pytest.mark.parametrize("order", ["date", "line"])
+def test_a_clock_for_each_number_does_not_join_a_panel(read, own, order):
+    frame, times = series("D", lambda _: {})
+    lines = pd.DataFrame(own).rename_axis("line").reset_index()
+    frame = frame.merge(lines, how="cross").sort_values(order, kind="stable")
+    with pytest.raises(InputError, match=r"duplicate timestamp.*data\.group"):
+        read(frame)
+    assert read(frame, group="line").frame["timestamp"].tolist() == len(lines) * times
+
+
+@pytest.mark.parametrize("step", ["10min", "6h", "25h"])
+def test_a_short_calendar_with_few_hours(read, step):
+    frame, times = series(step, FORMS["short names"][1], rows=12)
+    assert read(frame).frame["timestamp"].tolist() == times
 
 
 def test_the_time_of_a_revision_hides_no_duplicate(read):

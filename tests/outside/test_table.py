@@ -242,6 +242,44 @@ def test_a_time_of_day_completes_the_date_and_is_no_model(day, clock, has_cutoff
     assert [*cells.series, *cells.forecasts] == ["store", "a", "b"]
 
 
+def issued(day, clock, start, hours):
+    """Four forecasts a day, each of a time so many hours later."""
+    cutoffs = pd.date_range(start, periods=40, freq="6h")
+    times = cutoffs + pd.Timedelta(hours=hours)
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=["y", "a", "b"])
+    table[day], table[clock] = cutoffs.strftime("%d/%m/%Y"), cutoffs.strftime("%H:%M")
+    table["day"], table["slot"] = times.strftime("%d/%m/%Y"), times.hour
+    return table, times, cutoffs
+
+
+@pytest.mark.parametrize(
+    ("day", "clock", "named"),
+    [("forecast_date", "forecast_time", ""), ("cutoff", "cutoff_hour", ""), ("d", "t", "d,t")],
+)
+def test_a_cutoff_has_its_own_time_of_day(day, clock, named):
+    table, times, cutoffs = issued(day, clock, "2024-01-02", 48)  # only the times reach the 13th
+    cells = read_cells(table, Names(time="day,slot", cutoff=named), ReadOptions())
+    assert (cells.facts["time"].tolist(), cells.facts["cutoff"].tolist()) == ([*times], [*cutoffs])
+    assert ([*cells.forecasts], cells.notes) == (["a", "b"], [])
+    table.loc[3, "slot"] = 31
+    with pytest.raises(sn.InputError, match="'31' under 'slot', where a time of day"):
+        read_cells(table, Names(time="day,slot", cutoff=named), ReadOptions())
+
+
+def test_the_date_of_a_cutoff_is_in_the_zone_of_the_times():
+    table, _, cutoffs = issued("cutoff", "unused", "2024-01-20", 0)
+    options = ReadOptions(timezone="Asia/Tokyo")
+    facts = read_cells(table.drop(columns="unused"), Names(time="day,slot"), options).facts
+    assert facts["cutoff"].tolist() == [*(cutoffs.normalize() - pd.Timedelta("9h"))]
+
+
+def test_a_day_may_be_forecast_on_its_morning(tmp_path, capsys):
+    table = issued("issue_date", "issue_time", "2024-01-20", 0)[0].drop(columns="slot")
+    table.to_csv(tmp_path / "a.csv", index=False)
+    main(["compare", f"--data={tmp_path}/a.csv", f"--out={tmp_path}/out"])
+    assert "2 models, on 40 cutoffs" in "".join(capsys.readouterr())
+
+
 def test_totals_below_the_table_are_passed_over_but_not_a_damaged_date(tmp_path):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=["y", "a", "b"])
     text = table.set_index(pd.date_range("2024", periods=40, name="date")).to_csv()

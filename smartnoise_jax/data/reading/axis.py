@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from smartnoise_jax.data.options import ReadOptions
-from smartnoise_jax.data.reading.clocks import NO_TIME, Readings, are_dates
+from smartnoise_jax.data.reading.clocks import NO_TIME, Readings
 from smartnoise_jax.data.reading.columns import (
     DATES_IF_FIRST,
     SURE_DATES,
@@ -19,7 +19,7 @@ from smartnoise_jax.data.reading.columns import (
 from smartnoise_jax.data.reading.dates import parse_times
 from smartnoise_jax.data.reading.numbers import parse_numbers
 from smartnoise_jax.data.reading.sheet import option, sample
-from smartnoise_jax.data.reading.time_of_day import find_clock, read_clock
+from smartnoise_jax.data.reading.time_of_day import add_clock, find_clock
 from smartnoise_jax.data.steps import as_times
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.wording import quoted
@@ -48,6 +48,12 @@ class Axis(NamedTuple):
     def counts_steps(self) -> bool:
         return self.kind in ("steps", "rows")
 
+    def with_clock(self, columns: Sequence[Column], group: list[Column]) -> Axis:
+        """With the time of day, if one of these columns holds it."""
+        if self.clock or self.counts_steps:
+            return self
+        return self._replace(clock=find_clock(columns, self.main, group))
+
     def uses(self, spelling: str) -> dict[Column, str]:
         if self.kind == "calendar":
             return dict.fromkeys(self.used, "part of the timestamp")
@@ -64,10 +70,8 @@ def repeats_the_time(column: Column) -> bool:
     return column.role == "timestamp" or column.spelling != "clock"
 
 
-def find_axis(
-    columns: Columns, free: list[Column], group: list[Column], options: ReadOptions
-) -> Axis:
-    """`free` are the columns that were not named for another use."""
+def find_axis(columns: Columns, free: list[Column], options: ReadOptions) -> Axis:
+    """It has a clock only if one is named. `free` were not named for another use."""
     is_series, is_stated = options.kind == "series", options.date_format == "steps"
     may_count = is_series and (is_stated or not options.date_format)
     timely = [own for own in columns if repeats_the_time(own)]
@@ -87,7 +91,7 @@ def find_axis(
     if may_count and date and (is_stated or (date.is_whole and not _hides_dates(date))):
         return Axis("steps", [date])
     if not (date or full or is_stated) and (days := _calendar(by_key)):
-        return Axis("calendar", days, find_clock(columns, days, group, by_key.get("hour")))
+        return Axis("calendar", days)
     best = min(full or dated, key=lambda own: _rank_as_date(own, options), default=None)
     date = date or best or _first_dates(columns)
     if may_count and (is_stated or not (date or any(map(_hides_dates, free)))):
@@ -97,7 +101,7 @@ def find_axis(
             return Axis("rows", [])
     if not (date := date or (timely[0] if timely and options.date_format else None)):
         raise InputError(_why_no_dates(columns, timely, is_series))
-    return Axis("dates", [date], find_clock(columns, [date], group))
+    return Axis("dates", [date])
 
 
 def read_axis(axis: Axis, label: str, options: ReadOptions) -> Readings:
@@ -114,11 +118,7 @@ def read_axis(axis: Axis, label: str, options: ReadOptions) -> Readings:
         readings = Readings(days.to_numpy("M8[us]"))
     else:
         readings = parse_times(axis.main[0].cells, label, options)
-    if not axis.clock or not are_dates(readings.clock):
-        return readings
-    since, offset = read_clock(axis.clock)
-    readings = readings._replace(clock=readings.clock + since)
-    return readings if np.isnat(offset).all() else readings._replace(offset=offset)
+    return add_clock(readings, axis.clock)
 
 
 def row_order(columns: Columns, codes: np.ndarray) -> Readings:

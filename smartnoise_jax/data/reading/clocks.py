@@ -51,12 +51,14 @@ def parse_clocks(texts: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
     return since.to_numpy("m8[us]"), offset.to_numpy("m8[us]")
 
 
-def to_utc(readings: Readings, symbol_codes: np.ndarray, timezone: str) -> np.ndarray:
+def to_utc(
+    readings: Readings, symbol_codes: np.ndarray, timezone: str, keeps_dates: bool = True
+) -> np.ndarray:
     """UTC times, except that daily bars keep their date. NaT where a time does not exist."""
     clock, offset, _ = readings
     zone = _zone(timezone) if timezone else None
     unstated = np.isnat(offset)
-    if (zone is None and unstated.all()) or are_dates(clock):
+    if (zone is None and unstated.all()) or (keeps_dates and are_dates(clock)):
         return clock
     if zone is None:
         return np.where(unstated, clock, clock - offset)
@@ -64,7 +66,7 @@ def to_utc(readings: Readings, symbol_codes: np.ndarray, timezone: str) -> np.nd
     if unstated.any():
         return np.where(unstated, _localise(clock, symbol_codes, zone), instants)
     local = pd.DatetimeIndex(instants, tz="UTC").tz_convert(zone).tz_localize(None).to_numpy()
-    return local if are_dates(local) else instants
+    return local if keeps_dates and are_dates(local) else instants
 
 
 def are_dates(times: np.ndarray) -> bool:

@@ -121,7 +121,7 @@ def _separator(lines: list[str], label: str, is_series: bool) -> str:
     except csv.Error:
         raise headers.NoTableError(
             f"{label} has no rows of data with a clear separator; if it has one, name it, as in "
-            f"{option('separator', ';')}."
+            f"{option('separator', ';')}. If spaces line its columns up, save it with commas."
         ) from None
 
 

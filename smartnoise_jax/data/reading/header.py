@@ -55,10 +55,13 @@ def find_header(head: list[list[str]], label: str, is_series: bool, separator: s
     extra = len(head[place]) - width
     if (separator == " " and (extra or "" in head[place][1:])) or (separator == "\t" and extra > 0):
         head[place] = _over_their_columns(head[place], head[start:], separator, label)
-    if any(head[start][len(head[place]) :]):
+    # With more names than any row has cells, a name may hold the separator and shift the rest.
+    is_longer = separator and any(head[place][max(map(len, head[start:])) :])
+    if is_longer or any(head[start][len(head[place]) :]):
         raise InputError(
             f"line {start + 1} of {label} has {len(head[start])} cells under {len(head[place])} "
-            "column names; a number or date that holds the separator needs quotes."
+            "column names; a name, number or date that holds the separator needs quotes. If a "
+            "column has no cells, remove its name."
         )
     rows = [(row + [""] * width)[:width] for row in head[:start]]
     return _two_levels(rows, place) or Header(rows[place], place + 1, width)

@@ -39,6 +39,11 @@ class Rows:
         return f"{quoted(self.symbols[self.codes[row]])}, {str(time).removesuffix(' 00:00:00')}"
 
 
+def table_end(times: np.ndarray) -> int:
+    """The row after the last that has a time. Notes and totals may follow."""
+    return len(times) - int(np.isnat(times)[::-1].argmin())
+
+
 def join(parts: list[Rows], options: ReadOptions) -> Rows:
     """Empties the parts column by column, so that the data is never held twice."""
     labels = {part.counts_steps: part.origins[0].label for part in reversed(parts)}

@@ -22,7 +22,7 @@ from smartnoise_jax.data.reading.clocks import NO_TIME, Readings, to_utc
 from smartnoise_jax.data.reading.columns import PRICES, Column, Columns, names_of
 from smartnoise_jax.data.reading.fields import Fields, Offer, find_bars, find_extras, find_targets
 from smartnoise_jax.data.reading.numbers import decimal_mark, parse_numbers
-from smartnoise_jax.data.reading.rows import Rows
+from smartnoise_jax.data.reading.rows import Rows, table_end
 from smartnoise_jax.data.reading.sheet import NOT_DATA, Account, Sheet, option
 from smartnoise_jax.data.reading.time_of_day import read_clock
 from smartnoise_jax.wording import quoted
@@ -78,7 +78,8 @@ def _axis_and_group(
     group = symbols.named_group(columns, options.group)
     targets = [options.target] if isinstance(options.target, str) else options.target
     named = {*group, *(columns.find(name) for name in (*targets, *options.features) if name)}
-    axis = find_axis(columns, [own for own in columns if own not in named], group, options)
+    axis = find_axis(columns, [own for own in columns if own not in named], options)
+    axis = axis.with_clock(columns, group)
     free = [own for own in columns if own not in {*named, *axis.used} and not repeats_the_time(own)]
     if axis.used:
         readings = read_axis(axis, columns.label, options)
@@ -134,7 +135,7 @@ def _count_undated(
     cells = axis.used[0].cells.filter(is_undated).cast(pa.string()).fill_null("")
     has_digit, has_text = (pc.match_substring_regex(cells, r).to_numpy() for r in (r"\d", r"\S"))
     values = np.array([column[rows] for column in part.values.values()])
-    is_below = rows >= len(is_undated) - np.isnat(part.times)[::-1].argmin()
+    is_below = rows >= table_end(part.times)
     is_second = np.logical_or.accumulate(is_below & np.isinf(values).all(axis=0) & ~has_digit)
     account.drop("in a second table below the first", (is_second & has_digit).sum())
     damaged = np.isfinite(values).any(axis=0) & (has_digit | ~is_below) & ~is_second

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from smartnoise_jax.data.reading.clocks import NO_OFFSET, parse_clocks
+from smartnoise_jax.data.reading.clocks import NO_OFFSET, Readings, are_dates, parse_clocks
 from smartnoise_jax.data.reading.columns import KEY, SURE_DATES, Column, count_distinct
 from smartnoise_jax.data.reading.sheet import distinct, is_text, sample
 from smartnoise_jax.data.reading.symbols import may_label
@@ -28,26 +28,40 @@ _SPAN = r"\s*\d\d?\s*[-\u2013]\s*\d\d?\s*"
 _DAY = 86_400  # seconds
 
 
-def find_clock(
-    columns: list[Column], days: list[Column], group: list[Column], hour: Column | None = None
-) -> list[Column]:
+def find_clock(columns: Sequence[Column], days: list[Column], group: list[Column]) -> list[Column]:
     """The time of day and perhaps its minute, or nothing. `days` hold the date."""
     free = [own for own in columns if own not in (*days, *group) and own.is_filled]
     likely = sorted(free, key=lambda own: (own.key not in _SURE_NAMES, own.is_numeric))
-    if not (hour := hour or next((n for n in likely if _is_clock(n, days, group, free)), None)):
+    clocks = (own for own in likely if _is_clock(own, days, group, free))
+    if not (hour := _calendar_hour(days, free) or next(clocks, None)):
         return []
     if not hour.is_whole or _seconds(hour) is None:
         return [hour]
-    has_max = any(own.key == "max" for own in free)
-    for column in (own for own in free if own is not hour and own.key in MINUTE_NAMES):
-        fits = column.is_numeric and (column.numbers <= 60).sum() > 0.9 * len(column.numbers)
-        # Elsewhere than right after the hour, `min` is as often the lowest reading.
-        is_next = column.place == hour.place + 1 and (hour.key, column.key) in _PAIRS
-        is_sure = column.key == "minute" or (is_next and column.is_whole and not has_max)
-        may_be = fits and (is_next or column.key != "mm")
-        if may_be and (is_sure or tells_apart(column, [*days, hour], group, free)):
-            return [hour, column]
-    return [hour]
+    return [hour, *[own for own in free if _is_minute(own, hour, days, group, free)][:1]]
+
+
+def _calendar_hour(days: list[Column], free: list[Column]) -> Column | None:
+    """Beside year, month and day, `hour` needs no proof, and nor does `hh` before its minute."""
+    pairs = {own for own in free if own.key == "hh" and any(_follows(n, own) for n in free)}
+    return next((own for own in free if days[1:] and (own.key == "hour" or own in pairs)), None)
+
+
+def _follows(minute: Column, hour: Column) -> bool:
+    return minute.place == hour.place + 1 and (hour.key, minute.key) in _PAIRS
+
+
+def _is_minute(
+    column: Column, hour: Column, days: list[Column], group: list[Column], free: list[Column]
+) -> bool:
+    """`min` is as often the lowest reading, and `mm` rain."""
+    if column is hour or column.key not in MINUTE_NAMES or not column.is_numeric:
+        return False
+    is_next, has_max = _follows(column, hour), any(own.key == "max" for own in free)
+    if (column.numbers <= 60).sum() <= 0.9 * len(column.numbers):
+        return False
+    if column.key == "minute" or (is_next and column.is_whole and not has_max):
+        return True
+    return (is_next or column.key != "mm") and tells_apart(column, [*days, hour], group, free)
 
 
 def seems_clock(column: Column) -> bool:
@@ -58,6 +72,15 @@ def seems_clock(column: Column) -> bool:
         return bool(_VAGUE_NAME.fullmatch(column.key)) and 20 <= count_distinct(column) <= 26
     is_span = [bool(re.fullmatch(_SPAN, str(cell))) for cell in sample(column.cells)[:9]]
     return all(is_span) and (column.key == "hours" or 20 <= count_distinct(column) <= 26)
+
+
+def add_clock(readings: Readings, clock: Sequence[Column]) -> Readings:
+    """Unless the dates have times of their own."""
+    if not clock or not are_dates(readings.clock):
+        return readings
+    since, offset = read_clock(clock)
+    readings = readings._replace(clock=readings.clock + since)
+    return readings if np.isnat(offset).all() else readings._replace(offset=offset)
 
 
 def read_clock(clock: Sequence[Column]) -> tuple[np.ndarray, np.ndarray]:
@@ -138,7 +161,24 @@ def _is_clock(column: Column, days: list[Column], group: list[Column], free: lis
         return False
     if column.key in _SURE_NAMES and len(days) == 1 and _needs_no_repeats(column, is_valid):
         return True
-    return tells_apart(column, days, group, free)
+    if not tells_apart(column, days, group, free):
+        return False
+    return column.key in _SURE_NAMES or _is_grid(column) or not _has_rival(column, days, free)
+
+
+def _is_grid(column: Column) -> bool:
+    """Whether its times divide the day evenly, or at least six of them are a step apart."""
+    times = pd.Index(read_clock([column])[0]).dropna().total_seconds().unique() % _DAY
+    gaps = np.diff(times := np.unique(times), append=times[:1] + _DAY)
+    equal = max(np.unique(gaps, return_counts=True)[1], default=0)
+    return bool(equal == len(gaps) > 2 or equal >= max(5, len(gaps) / 2))
+
+
+def _has_rival(clock: Column, days: list[Column], free: list[Column]) -> bool:
+    """Whether a few numbers tell a day's rows apart as well: each shop has its opening time."""
+    times, moments = count_distinct(clock), count_distinct(*days, clock)
+    numeric = (own for own in free if own.is_numeric and own is not clock)
+    return any(count_distinct(n) <= times and count_distinct(*days, n) >= moments for n in numeric)
 
 
 def _needs_no_repeats(column: Column, is_valid: np.ndarray) -> bool:
