@@ -135,5 +135,6 @@ def _repeated(cells: Cells, example: NDArray, row: int, among: NDArray, what: st
     first, second = sorted([row, twins[0] if what == "targets" else twins[-1]])
     return InputError(
         f"{cells.where(first)} and {cells.where(second)} are the same example, but their {what} "
-        "differ. Name what tells them apart with --series or --cutoff, or head it 'seed'."
+        "differ. Name what tells them apart with --series, --cutoff or --time=DATE,TIME, or head "
+        "it 'seed'."
     )

@@ -291,7 +291,7 @@ def test_features_beside_prices(read):
         ("text", {"name": "a.parquet"}, "cannot read"),
         ("text", {"name": "a.xlsx"}, "cannot read"),
         ("text", {"name": "a.zip"}, "cannot read"),
-        (HEADER + ROWS.replace(".", ","), {}, "needs quotes"),
+        (HEADER + ROWS.replace(".", ","), {}, "Quote any name, number"),
         ("date;close\n2024-01-15;1.234\n", {}, "data.decimal=comma"),
         ('date,close\n2024-01-15,"1,234"\n', {}, "data.decimal=point"),
         ("date,close\n01/02/24,1\n01/03/24,2\n", {}, "data.date_order"),

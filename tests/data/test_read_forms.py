@@ -190,6 +190,13 @@ def test_a_volume_that_stops_leaves_the_windows_in(tmp_path):
         (" date       a    b", "{} {} {}"),
         ("date a b", "{}  {}  {}"),
         ("date a  b", "{}  {} {}"),
+        ("# date a b", "{} {} {} "),
+        ("% date a b", "{} {} {}"),
+        ("#\tdate\ta\tb", "{}\t{}\t{}\t"),
+        ("#,date,a,b", "{},{},{}"),
+        ("# date a b", "7 {} {} {}"),
+        ("#\tdate\ta\tb\tnotes", "7\t{}\t{}\t{}\t"),
+        ("# Daily flow at the old bridge\nwhen a b", "{} {} {}"),
         ("date\t\ta\tb", "{}\t{}\t{}"),
     ],
 )
@@ -210,8 +217,36 @@ def test_more_names_than_cells_are_refused_until_named(tmp_path, header):
     assert sn.read_table(path, named).frame["level"].tolist() == [2.5, 2.4]
 
 
+@pytest.mark.parametrize(
+    ("title", "mark"), [("# Daily closing prices", " "), ("A, Inc., daily", ",")]
+)
+def test_a_title_above_a_file_without_a_header_gives_no_names(tmp_path, title, mark):
+    rows = [f"2024-01-{day:02}{mark}{day % 3 + 5.5}" for day in range(1, 29)]
+    (tmp_path / "a.txt").write_text("\n".join([title, *rows]))
+    assert sn.read_table(tmp_path / "a.txt").frame["close"][:2].tolist() == [6.5, 7.5]
+
+
+@pytest.mark.parametrize("mark", [" ", ",", "\t"])
+def test_the_names_that_numpy_writes(tmp_path, mark):
+    values = np.random.default_rng(0).normal(size=(30, 2))
+    np.savetxt(
+        tmp_path / "a.txt", values, delimiter=mark, header=f"y{mark}x", footer="end of a run"
+    )
+    frame = sn.read_table(tmp_path / "a.txt", ReadOptions(kind="series", target="y")).frame
+    np.testing.assert_allclose(frame[["y", "x"]], values)
+
+
+def test_many_rows_without_a_time_are_no_totals():
+    frame = pd.DataFrame({"date": pd.date_range("2024", periods=60).astype(str), "close": 5.5})
+    frame.loc[57:, "date"] = ""
+    assert len(sn.read_table(frame).frame) == 57
+    frame.loc[30:, "date"] = ""
+    with pytest.raises(sn.InputError, match="30 of 60"):
+        sn.read_table(frame)
+
+
 def test_more_names_than_columns_between_spaces_are_refused(tmp_path):
     rows = [f"2024-01-{day:02} {day % 3}.5 {day % 4}.25" for day in range(1, 29)]
     (tmp_path / "a.txt").write_text("\n".join(["Date Adj Close Volume", *rows]))
-    with pytest.raises(sn.InputError, match="4 names over 3 columns"):
+    with pytest.raises(sn.InputError, match="3 cells under 4 column names"):
         sn.read_table(tmp_path / "a.txt")

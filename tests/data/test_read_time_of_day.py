@@ -49,7 +49,7 @@ FORMS = {
     "hour and minute": ("10min", lambda t: {"hour": t.hour, "minute": t.minute}),
     "hour and min": ("10min", lambda t: calendar(t) | {"hour": t.hour, "min": t.minute}),
     "hh and mm": ("15min", lambda t: {"hh": t.hour, "mm": t.minute}),
-    "the lowest reading": ("h", lambda t: {"hour": t.hour, "min": t.hour % 3, "max": 5 + t.day}),
+    "the lowest reading": ("h", lambda t: {"hour": t.hour, "min": t.hour % 3}),
     "short names": (
         "10min",
         lambda t: {"YY": t.year, "MM": t.month, "DD": t.day, "hh": t.hour, "mm": t.minute},
@@ -116,6 +116,37 @@ def test_a_zone_is_told_from_the_end_of_a_span(read, step, form, hours):
     assert read(frame).frame["timestamp"].tolist() == later
 
 
+def test_an_offset_that_changes_in_summer_is_no_span(read):
+    times = pd.date_range("2024-03-01 06:30", periods=30, tz="America/Los_Angeles")
+    frame = pd.DataFrame({"date": times.date, "time": times.strftime("%H:%M%:z"), "load": 1.5})
+    assert read(frame).frame["timestamp"].tolist() == [*times.tz_convert(None)]
+
+
+def test_bands_of_hours_are_series(read):
+    frame, times = series("D", lambda _: {})
+    frame = frame.merge(pd.Series(["1-14", "15-29", "30-34"], name="hours"), how="cross")
+    assert read(frame).frame["timestamp"].tolist() == 3 * times
+
+
+def test_one_report_between_the_hourly_ones(read):
+    frame, times = series("h", lambda t: calendar(t) | {"hour": t.hour, "min": 50})
+    frame = pd.concat([frame, frame[:1].assign(min=12)])
+    assert read(frame).frame["timestamp"][0] == times[0] + pd.Timedelta("12min")
+
+
+@pytest.mark.parametrize("values", [{"DY": 2.77}, {"DD": 287}, {"dd": -0.4}], ids=str)
+def test_a_reading_beside_the_month_is_no_day(read, values):
+    frame, times = series("MS", lambda t: {"year": t.year, "month": t.month} | values)
+    assert read(frame).frame["timestamp"].tolist() == times
+
+
+def test_a_bad_hour_that_is_also_a_feature(read):
+    frame, times = series("h", lambda t: calendar(t) | {"hour": t.hour})
+    frame.loc[299, "hour"] = 25
+    table = read(frame, features=("hour",), max_bad_fraction=0.01)
+    assert table.frame["hour"].tolist() == [own.hour for own in times[:-1]]
+
+
 def test_a_minute_that_never_changes(read):
     frame, times = series("h", lambda t: calendar(t) | {"hour": t.hour, "min": 50})
     assert read(frame).frame["timestamp"][1] == times[1] + pd.Timedelta("50min")
@@ -123,7 +154,7 @@ def test_a_minute_that_never_changes(read):
 
 def test_a_short_year_is_not_read_as_another(read):
     frame, _ = series("D", lambda t: calendar(t) | {"year": 19})
-    with pytest.raises(InputError, match="is not a date"):
+    with pytest.raises(InputError, match="years under 'year' in full"):
         read(frame)
 
 
@@ -238,7 +269,7 @@ def test_leading_zeros_show_a_clock(read):
 
 
 def test_a_month_is_not_taken_for_the_hour(read):
-    with pytest.raises(InputError, match="only years"):
+    with pytest.raises(InputError, match="names a full date"):
         read(series("MS", calendar)[0], timestamp="year,month")
 
 

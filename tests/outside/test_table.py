@@ -227,7 +227,7 @@ def test_the_command_prints_and_writes_and_overwrites_only_its_own(
 @pytest.mark.parametrize("day", ["date", "ds"])
 @pytest.mark.parametrize(
     "clock",
-    [{"start_time": "%H:%M"}, {"Hours": "%H - 23"}, {"hr": "%H"}, {"hour": "%H", "min": "00"}],
+    [{"start_time": "%H:%M"}, {"Hours": "%H - %H"}, {"hr": "%H"}, {"hour": "%H", "min": "00"}],
     ids=str,
 )
 def test_a_time_of_day_completes_the_date_and_is_no_model(day, clock, has_cutoff):
@@ -246,7 +246,7 @@ def issued(day, clock, start, hours):
     """Four forecasts a day, each of a time so many hours later."""
     cutoffs = pd.date_range(start, periods=40, freq="6h")
     times = cutoffs + pd.Timedelta(hours=hours)
-    table = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=["y", "a", "b"])
+    table = scores(40)
     table[day], table[clock] = cutoffs.strftime("%d/%m/%Y"), cutoffs.strftime("%H:%M")
     table["day"], table["slot"] = times.strftime("%d/%m/%Y"), times.hour
     return table, times, cutoffs
@@ -273,15 +273,48 @@ def test_the_date_of_a_cutoff_is_in_the_zone_of_the_times():
     assert facts["cutoff"].tolist() == [*(cutoffs.normalize() - pd.Timedelta("9h"))]
 
 
-def test_a_day_may_be_forecast_on_its_morning(tmp_path, capsys):
+def test_a_day_may_be_forecast_on_that_day(tmp_path, capsys):
     table = issued("issue_date", "issue_time", "2024-01-20", 0)[0].drop(columns="slot")
+    zone = "--set=data.timezone=America/Los_Angeles"  # whose evening is the next day in UTC
     table.to_csv(tmp_path / "a.csv", index=False)
-    main(["compare", f"--data={tmp_path}/a.csv", f"--out={tmp_path}/out"])
+    main(["compare", f"--data={tmp_path}/a.csv", f"--out={tmp_path}/out", zone])
     assert "2 models, on 40 cutoffs" in "".join(capsys.readouterr())
 
 
+def scores(rows):
+    return pd.DataFrame(np.random.default_rng(0).normal(size=(rows, 3)), columns=["y", "a", "b"])
+
+
+@pytest.mark.parametrize("leads", [[6, 12, 18], [120, 144]], ids=str)
+def test_the_lead_is_neither_the_hour_of_the_cutoff_nor_a_model(leads):
+    cutoffs = pd.date_range("2024", periods=30).repeat(len(leads))
+    table = scores(len(cutoffs)).assign(forecast_date=cutoffs, forecast_hour=30 * leads)
+    table["valid_time"] = cutoffs + pd.to_timedelta(30 * leads, "h")
+    cells = read_cells(table, Names(), ReadOptions())
+    assert (cells.facts["cutoff"].tolist(), [*cells.forecasts]) == ([*cutoffs], ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        {"YY": "%Y", "MM": "%m", "DD": "%d", "hh": "%H", "mm": "%M"},
+        {"YEAR": "%Y", "MO": "%m", "DY": "%d", "HR": "%H"},
+        {"valid_date": "%Y-%m-%d", "valid_time": "%H:%M"},
+        {"date": "%Y-%m-%d", "forecast_time": "%H:%M"},
+    ],
+    ids=" ".join,
+)
+def test_times_in_parts_of_two_series_as_the_clocks_go_back(forms):
+    times = pd.date_range("2024-10-25", periods=96, freq="h", tz="Europe/Oslo").repeat(2)
+    table = scores(192).assign(**{name: times.strftime(form) for name, form in forms.items()})
+    table["zone"] = 96 * ["north", "south"]
+    cells = read_cells(table, Names(), ReadOptions(timezone="Europe/Oslo"))
+    assert cells.facts["time"].tolist() == [*times.tz_convert(None)]
+    assert ([*cells.forecasts], cells.notes) == (["a", "b"], [])
+
+
 def test_totals_below_the_table_are_passed_over_but_not_a_damaged_date(tmp_path):
-    table = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=["y", "a", "b"])
+    table = scores(40)
     text = table.set_index(pd.date_range("2024", periods=40, name="date")).to_csv()
     (tmp_path / "a.csv").write_text(f"{text}Total,1.5,2.5,3.5\nSource,ours,,\n")
     cells = read_cells(tmp_path / "a.csv", Names(), ReadOptions())
@@ -289,6 +322,9 @@ def test_totals_below_the_table_are_passed_over_but_not_a_damaged_date(tmp_path)
     assert cells.notes == ["Left out: 2 rows, not data (notes, units, totals)."]
     (tmp_path / "a.csv").write_text(f"{text}2024-02-31,1.5,2.5,3.5\n")
     with pytest.raises(sn.InputError, match=r"line 42 .* '2024-02-31'"):
+        read_cells(tmp_path / "a.csv", Names(), ReadOptions())
+    (tmp_path / "a.csv").write_text(text + 30 * ",1.5,2.5,3.5\n")
+    with pytest.raises(sn.InputError, match=r"line 42 .* nothing under 'date'"):
         read_cells(tmp_path / "a.csv", Names(), ReadOptions())
 
 

@@ -14,7 +14,6 @@ from smartnoise_jax.data.reading.columns import (
     SURE_DATES,
     Column,
     Columns,
-    is_time_name,
 )
 from smartnoise_jax.data.reading.dates import parse_times
 from smartnoise_jax.data.reading.numbers import parse_numbers
@@ -63,7 +62,7 @@ class Axis(NamedTuple):
 
 def repeats_the_time(column: Column) -> bool:
     """Such a column is no feature. A temperature under `T (degC)` is none of them."""
-    if not is_time_name(column.name) or (column.is_ticker and column.spelling not in SURE_DATES):
+    if not column.has_time_name or (column.is_ticker and column.spelling not in SURE_DATES):
         return False
     if column.is_numeric and not column.spelling:
         return column.role == "timestamp" and (column.is_whole or column.is_ordered(0.95))
@@ -76,21 +75,13 @@ def find_axis(columns: Columns, free: list[Column], options: ReadOptions) -> Axi
     may_count = is_series and (is_stated or not options.date_format)
     timely = [own for own in columns if repeats_the_time(own)]
     dated = [own for own in timely if own.spelling not in ("", "clock")]
-    by_key = {own.key: own for own in reversed(columns)}
     full = [own for own in dated if own.spelling != "%Y"]
-    if len(named := columns.several(options.timestamp, "timestamp")) > 3:
-        raise InputError("data.timestamp names the date, and at most its time of day and minute.")
-    if named[1:] and named[0].spelling == "%Y":
-        raise InputError(
-            "data.timestamp names a date and its time of day, and its first column has only years; "
-            "columns headed year, month and day need no option."
-        )
-    if named[1:]:
-        return Axis("dates", named[:1], named[1:])
+    if len(named := columns.several(options.timestamp, "timestamp")) > 1:
+        return named_axis(named, "data.timestamp")
     date = named[0] if named else None
     if may_count and date and (is_stated or (date.is_whole and not _hides_dates(date))):
         return Axis("steps", [date])
-    if not (date or full or is_stated) and (days := _calendar(by_key)):
+    if not (date or full or is_stated) and (days := find_calendar(columns)):
         return Axis("calendar", days)
     best = min(full or dated, key=lambda own: _rank_as_date(own, options), default=None)
     date = date or best or _first_dates(columns)
@@ -104,6 +95,15 @@ def find_axis(columns: Columns, free: list[Column], options: ReadOptions) -> Axi
     return Axis("dates", [date])
 
 
+def named_axis(named: list[Column], setting: str) -> Axis:
+    if named[3:] or named[0].spelling == "%Y":
+        raise InputError(
+            f"{setting} names a full date, and at most its time of day and minute; columns headed "
+            "year, month and day need no option."
+        )
+    return Axis("dates", named[:1], named[1:])
+
+
 def read_axis(axis: Axis, label: str, options: ReadOptions) -> Readings:
     if axis.kind == "steps":
         steps = parse_numbers(axis.used[0].cells, ".")
@@ -113,6 +113,10 @@ def read_axis(axis: Axis, label: str, options: ReadOptions) -> Readings:
     if axis.kind == "calendar":
         values = (own.values for own in axis.main)
         units = pd.DataFrame({"day": 1} | dict(zip(_CALENDAR, values, strict=False)))
+        if units["year"].median() < 1000:
+            raise InputError(
+                f"write the years under {quoted(axis.main[0].name)} in full, with four digits."
+            )
         units["year"] = units["year"].mask(units["year"] < 1000)
         days = pd.to_datetime(units.where(units.abs() < 10_000), errors="coerce")
         readings = Readings(days.to_numpy("M8[us]"))
@@ -129,12 +133,21 @@ def row_order(columns: Columns, codes: np.ndarray) -> Readings:
     return Readings(np.where(is_end | (is_blank & (codes == 0) & codes.any()), NO_TIME, rows))
 
 
-def _calendar(by_key: dict[str, Column]) -> list[Column]:
-    """Year, month and perhaps day. Short names count only if all are there: `mm` may be rain."""
+def find_calendar(columns: Sequence[Column]) -> list[Column]:
+    """Year, month and perhaps day.
+
+    `DY` may be a dividend yield and `mm` rain, so short names count only as three whole numbers
+    side by side, in a sheet with no written dates.
+    """
+    by_key = {own.key: own for own in reversed(columns)}
+    in_full = [by_key[key] for key in _CALENDAR if key in by_key]
     found = [[by_key[key] for key in own.split() if key in by_key] for own in _CALENDAR.values()]
-    if all(found):
-        return [own[0] for own in found]
-    return [by_key["year"], by_key["month"]] if {"year", "month"} <= set(by_key) else []
+    if all(found) and np.ptp([own.place for own, *_ in found]) == 2:
+        parts = [own for own, *_ in found]
+        is_day = parts[2].is_whole and np.median(parts[2].numbers) <= 31
+        if is_day and not any(own.spelling in SURE_DATES for own in columns):
+            return parts
+    return in_full if {"year", "month"} <= set(by_key) else []
 
 
 def _why_no_dates(columns: Columns, timely: list[Column], is_series: bool) -> str:
@@ -165,14 +178,14 @@ def _first_dates(columns: Columns) -> Column | None:
 def _hides_dates(column: Column) -> bool:
     """Whether it looks like dates or times of day, which the order of the rows must not replace."""
     if not column.is_numeric:
-        like = r"\d" if is_time_name(column.name) else _LIKE_A_DATE
+        like = r"\d" if column.has_time_name else _LIKE_A_DATE
         fits = [bool(re.search(like, str(cell))) for cell in sample(column.cells)]
         return not column.is_identifier and 2 * sum(fits) > len(fits)
     if column.is_identifier or _COUNTER_NAME.fullmatch(column.key) or not column.is_ordered():
         return False
     steps = np.unique(column.numbers)  # dates without separators jump at each month's end
     is_packed = steps[0] >= 100_000 and len(np.unique(np.diff(steps))) > 1
-    return bool(column.spelling) or (is_packed and is_time_name(column.name))
+    return bool(column.spelling) or (is_packed and column.has_time_name)
 
 
 def _counter(free: list[Column]) -> Column | None:

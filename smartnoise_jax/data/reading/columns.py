@@ -17,6 +17,7 @@ from smartnoise_jax.wording import listed, quoted
 PRICES = ("open", "high", "low", "close")
 BAR_FIELDS = (*PRICES, "adj_close", "volume")
 _IDENTIFIER = re.compile(r"(?i)(id|code|station|site|store|item|sku|permno)$")
+_TIME_NAME = re.compile(r"^date|(time|date|stamp)$")
 # As a word of its own: `covid` and `sic_code` may change once, and are no key.
 KEY = re.compile(r"(?i:(^|[_ .])(id|station|site|store|item|sku|location|city)|^code)$|[a-z]I[dD]$")
 
@@ -78,11 +79,6 @@ def role_of(name: str) -> str:
     return _KNOWN.get(plain(name), ("", 0))[0]
 
 
-def is_time_name(name: str) -> bool:
-    """Whether a heading names the time, or is built like `date_local` or `end_time`."""
-    return role_of(name) == "timestamp" or bool(re.search(r"^date|(time|date|stamp)$", plain(name)))
-
-
 def rank_of(name: str) -> int:
     """Lower for the surer of a role's names."""
     return _KNOWN.get(plain(name), ("", len(_KNOWN)))[1]
@@ -97,6 +93,8 @@ class Column:
     def __init__(self, name: str, cells: Cells, place: int) -> None:
         self.name, self.cells, self.place = name, cells, place
         self.key, self.role = plain(name), role_of(name)
+        # Also if it is built like `date_local` or `end_time`.
+        self.has_time_name = self.role == "timestamp" or bool(_TIME_NAME.search(self.key))
         self.is_filled = cells.null_count < len(cells)
         self.is_unnamed = bool(re.fullmatch(r"|index|unnamed\d+|indexlevel\d", self.key))
         self.is_identifier = bool(_IDENTIFIER.search(name))
@@ -174,6 +172,8 @@ class Columns(list[Column]):
         self._alike: dict[str, list[Column]] = {}
         for column in self:
             self._alike.setdefault(same_name(column.name), []).append(column)
+        if self and (marked := re.fullmatch(r"#\s*(\w.*)", self[0].name)):  # as NumPy writes it
+            self._alike.setdefault(same_name(marked[1]), self[:1])
         self.label = sheet.origin.label
         self.found = f"the columns of {self.label} are {listed([n for n in sheet.names if n])}"
 

@@ -56,8 +56,7 @@ def read_delimited(data: Any, label: str, options: ReadOptions, account: Account
         if len(separator) != 1 or not separator.isascii():
             raise InputError(f"data.separator must be one character, not {quoted(separator)}.")
         head = [_split(line, separator) for line in lines]
-        between_names = "" if options.columns else separator
-        header = headers.find_header(head, label, options.kind == "series", between_names)
+        header = headers.find_header(head, label, options, separator)
         is_plain = separator != ";" and not (options.decimal or options.date_format)
         types = _types(options.columns or header.names, head[header.rows :]) if is_plain else {}
         try:

@@ -204,7 +204,7 @@ def _from_workbook(
         rows = cells.to_python(skip_empty_area=False)
         try:
             head = [[_spell(cell) for cell in row] for row in rows[:HEAD_ROWS]]
-            header = find_header(head, label, options.kind == "series")
+            header = find_header(head, label, options)
         except NoTableError as error:
             account.note(str(error))
             continue

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.reading.columns import PRICES, role_of
 from smartnoise_jax.data.reading.dates import is_written_date
 from smartnoise_jax.errors import InputError
 
 HEAD_ROWS = 100
+_MARKS = ("#", "##", "%")  # of a comment
 _LEVELS = ("price", "attributes", "")  # what yfinance and pandas call the row of fields
 _NUMBER = re.compile(r"\W{0,3}\d[\d\W]*(?:e[-+]?\d+|[kmb%]|\s[a-z]{3})?\s*", re.IGNORECASE)
 
@@ -34,9 +36,11 @@ def looks_like_data(row: list[str]) -> bool:
     return sum(bool(_NUMBER.fullmatch(c)) for c in row) > 1 and role_of(row[0]) != "timestamp"
 
 
-def find_header(head: list[list[str]], label: str, is_series: bool, separator: str = "") -> Header:
+def find_header(
+    head: list[list[str]], label: str, options: ReadOptions, separator: str = ""
+) -> Header:
     """`head` is the first rows of a file, as text. A series may have no time column."""
-    head = [[cell.strip() for cell in row] for row in head]
+    head, is_series = [[cell.strip() for cell in row] for row in head], options.kind == "series"
     if is_series and is_one_column(head):
         has_name = any(head[0]) and not _is_amount(head[0][0]) and head[0][0].lower() != "nan"
         return Header(head[0] if has_name else [], int(has_name), 1)
@@ -48,40 +52,54 @@ def find_header(head: list[list[str]], label: str, is_series: bool, separator: s
     width, filled = statistics.mode(map(len, filter(any, head[start:]))), _filled(head[start])
     # The unnamed column may be an index.
     candidates = [n for n in range(start) if _known(head[n]) > 1 or _filled(head[n]) >= filled - 1]
-    candidates = [n for n in candidates if len(head[n]) > 1 and any(head[n])]
+    candidates = [n for n in candidates if len(head[n]) > 1 and not _is_title(head[n], width)]
     if not candidates:
         return Header([], start, width)
     place = max(candidates, key=lambda n: (_known(head[n]), _filled(head[n])))
-    extra = len(head[place]) - width
-    if (separator == " " and (extra or "" in head[place][1:])) or (separator == "\t" and extra > 0):
-        head[place] = _over_their_columns(head[place], head[start:], separator, label)
-    # With more names than any row has cells, a name may hold the separator and shift the rest.
-    is_longer = separator and any(head[place][max(map(len, head[start:])) :])
-    if is_longer or any(head[start][len(head[place]) :]):
-        raise InputError(
-            f"line {start + 1} of {label} has {len(head[start])} cells under {len(head[place])} "
-            "column names; a name, number or date that holds the separator needs quotes. If a "
-            "column has no cells, remove its name."
-        )
+    if not options.columns:
+        data = [row for row in head[start:] if len(row) == width or looks_like_data(row)]
+        names = _over_their_columns(head[place], data, width, separator)
+        # A name that holds the separator would shift those after it.
+        if not names or any(names[max(map(len, data)) :]) or any(head[start][len(names) :]):
+            raise InputError(
+                f"line {start + 1} of {label} has {_filled(head[start])} cells under "
+                f"{len(_words(head[place]))} column names. Quote any name, number or date that "
+                "holds the separator; if a name is missing or spare, give all in data.columns."
+            )
+        head[place] = names
     rows = [(row + [""] * width)[:width] for row in head[:start]]
     return _two_levels(rows, place) or Header(rows[place], place + 1, width)
 
 
+def _is_title(row: list[str], width: int) -> bool:
+    """Blank; or with more words than there are columns, and none that names the time."""
+    is_named = _known(row) > 1 or "timestamp" in map(role_of, row)
+    return not any(row) or (len(_words(row)) > width and not is_named)
+
+
+def _words(row: list[str]) -> list[str]:
+    return [cell for cell in row[row[0] in _MARKS :] if cell]
+
+
 def _over_their_columns(
-    names: list[str], rows: list[list[str]], separator: str, label: str
+    names: list[str], rows: list[list[str]], width: int, separator: str
 ) -> list[str]:
-    """Blanks that line names up, or the `#` that NumPy writes before them, would shift them."""
-    words = [name for name in names if name not in ("", "#")]
-    filled = sorted({place for row in rows for place, cell in enumerate(row) if cell})
-    if len(words) == len(filled):
-        by_place = dict(zip(filled, words, strict=True))
-        return [by_place.get(place, "") for place in range(filled[-1] + 1)]
-    if separator == " ":
-        raise InputError(
-            f"split at each space, {label} has {len(words)} names over {len(filled)} columns; "
-            "separate its cells by commas, or quote the names that hold a space."
-        )
-    return names
+    """Blanks that line names up, or the `#` that NumPy writes before them, would shift them.
+
+    Nothing, if they cannot be matched.
+    """
+    is_longer, has_spaces = len(names) > width, separator == " "
+    is_marked = names[0] in _MARKS and (has_spaces or is_longer or is_written_date(rows[0][0]))
+    is_padded = has_spaces and ("" in names[1:] or len(names) != width)
+    if not (is_marked or is_padded or (is_longer and separator == "\t")):
+        return names
+    filled = sorted({n for row in rows if len(row) == width for n, cell in enumerate(row) if cell})
+    # `#` may also head a column of row numbers.
+    for words in (_words(names), [name for name in names if name]):
+        if len(words) == len(filled):
+            by_place = dict(zip(filled, words, strict=True))
+            return [by_place.get(place, "") for place in range(filled[-1] + 1)]
+    return [] if has_spaces or is_marked else names
 
 
 def is_one_column(head: list[list[str]]) -> bool:

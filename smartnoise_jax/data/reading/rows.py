@@ -6,14 +6,18 @@ import itertools
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.reading.clocks import are_dates
 from smartnoise_jax.data.reading.columns import same_name
-from smartnoise_jax.data.reading.sheet import Account, Origin, is_few, option
+from smartnoise_jax.data.reading.sheet import Account, Cells, Origin, is_few, option
 from smartnoise_jax.data.steps import as_steps
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.wording import listed, quoted
+
+_MOST_TOTALS = 20  # rows
 
 
 @dataclasses.dataclass
@@ -42,6 +46,16 @@ class Rows:
 def table_end(times: np.ndarray) -> int:
     """The row after the last that has a time. Notes and totals may follow."""
     return len(times) - int(np.isnat(times)[::-1].argmin())
+
+
+def notes_below(times: np.ndarray, cells: Cells, targets: list[np.ndarray]) -> np.ndarray:
+    """The rows below the table with no digit in the time's `cells`. Many numbers are lost data."""
+    is_note, end = np.zeros(len(times), bool), table_end(times)
+    texts = cells[end:].cast(pa.string()).fill_null("")
+    is_note[end:] = ~pc.match_substring_regex(texts, r"\d").to_numpy()
+    is_total = is_note[end:] & np.any([np.isfinite(own[end:]) for own in targets], axis=0)
+    is_note[end:] &= ~is_total | (is_total.sum() <= _MOST_TOTALS)
+    return is_note
 
 
 def join(parts: list[Rows], options: ReadOptions) -> Rows:

@@ -22,7 +22,7 @@ from smartnoise_jax.data.reading.clocks import NO_TIME, Readings, to_utc
 from smartnoise_jax.data.reading.columns import PRICES, Column, Columns, names_of
 from smartnoise_jax.data.reading.fields import Fields, Offer, find_bars, find_extras, find_targets
 from smartnoise_jax.data.reading.numbers import decimal_mark, parse_numbers
-from smartnoise_jax.data.reading.rows import Rows, table_end
+from smartnoise_jax.data.reading.rows import Rows, notes_below, table_end
 from smartnoise_jax.data.reading.sheet import NOT_DATA, Account, Sheet, option
 from smartnoise_jax.data.reading.time_of_day import read_clock
 from smartnoise_jax.wording import quoted
@@ -55,7 +55,7 @@ def tidy(sheet: Sheet, options: ReadOptions, account: Account) -> Iterator[Rows]
 
     for ticker, fields in panel.items():
         read, own = fields | extras, [ticker] if ticker else names
-        values = _numbers(read, decimal, may_empty=not ticker)
+        values = _numbers(read, decimal, kept=[*read.values()] if ticker else axis.used)
         targets = ["close"] if is_bars else list(fields)
         part = Rows(times, own, codes, values, [sheet.origin], targets, axis.counts_steps)
         part.is_settled = is_settled
@@ -93,14 +93,18 @@ def _axis_and_group(
     return axis, row_order(columns, symbols.labels_of(group, "", len(columns[0].cells))[1]), group
 
 
-def _numbers(read: Fields, decimal: str, may_empty: bool) -> dict[str, np.ndarray]:
+def _numbers(read: Fields, decimal: str, kept: list[Column]) -> dict[str, np.ndarray]:
+    """Frees the cells of all but the `kept` columns."""
+
     def parse(column: Column) -> np.ndarray:
         values = parse_numbers(column.cells, decimal)
-        if may_empty and not np.isinf(values).any():  # no message will quote its cells
+        if (
+            may_empty and column not in kept and not np.isinf(values).any()
+        ):  # no message will quote its cells
             column.cells = pa.chunked_array([], pa.null())
         return values
 
-    may_empty &= len(set(read.values())) == len(read)
+    may_empty = len(set(read.values())) == len(read)
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         values = dict(zip(read, pool.map(parse, read.values()), strict=True))
     keys = {name: column.key for name, column in read.items()}
@@ -138,7 +142,8 @@ def _count_undated(
     is_below = rows >= table_end(part.times)
     is_second = np.logical_or.accumulate(is_below & np.isinf(values).all(axis=0) & ~has_digit)
     account.drop("in a second table below the first", (is_second & has_digit).sum())
-    damaged = np.isfinite(values).any(axis=0) & (has_digit | ~is_below) & ~is_second
+    is_total = notes_below(part.times, axis.used[0].cells, [part.values[n] for n in part.targets])
+    damaged = np.isfinite(values).any(axis=0) & ~is_total[rows] & ~is_second
     is_note = ~damaged & ~(is_second & has_digit) & (has_text | ~np.isnan(values).all(axis=0))
     account.drop(NOT_DATA, is_note.sum())
     if damaged.any():

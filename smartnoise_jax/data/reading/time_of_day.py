@@ -24,7 +24,7 @@ _VAGUE_NAME = re.compile(r"hours|hh|he|\w+hour")  # also hours worked, household
 MINUTE_NAMES = ("minute", "minutes", "min", "mm", "mn")
 _PAIRS = {("hh", "mm"), *itertools.product(("hour", "hr", "hh"), ("min", "mn"))}
 _UNITS = {"s": 1, "sec": 1, "seconds": 1, "min": 60, "minutes": 60}
-_SPAN = r"\s*\d\d?\s*[-\u2013]\s*\d\d?\s*"
+_SPAN = r"\s*(\d\d?)\s*[-\u2013]\s*(\d\d?)\s*"
 _DAY = 86_400  # seconds
 
 
@@ -56,12 +56,13 @@ def _is_minute(
     """`min` is as often the lowest reading, and `mm` rain."""
     if column is hour or column.key not in MINUTE_NAMES or not column.is_numeric:
         return False
-    is_next, has_max = _follows(column, hour), any(own.key == "max" for own in free)
-    if (column.numbers <= 60).sum() <= 0.9 * len(column.numbers):
+    if ((column.numbers >= 0) & (column.numbers <= 60)).sum() <= 0.9 * len(column.numbers):
         return False
-    if column.key == "minute" or (is_next and column.is_whole and not has_max):
+    is_next = _follows(column, hour)
+    if column.key == "minute" or (is_next and len(pd.unique(column.numbers)) == 1):
         return True
-    return (is_next or column.key != "mm") and tells_apart(column, [*days, hour], group, free)
+    may_be = is_next or column.key != "mm"
+    return may_be and tells_apart(column, [*days, hour], group, free, is_next and column.is_whole)
 
 
 def seems_clock(column: Column) -> bool:
@@ -70,8 +71,17 @@ def seems_clock(column: Column) -> bool:
         return column.spelling not in SURE_DATES
     if column.is_numeric:
         return bool(_VAGUE_NAME.fullmatch(column.key)) and 20 <= count_distinct(column) <= 26
-    is_span = [bool(re.fullmatch(_SPAN, str(cell))) for cell in sample(column.cells)[:9]]
-    return all(is_span) and (column.key == "hours" or 20 <= count_distinct(column) <= 26)
+    if not (is_text(column.cells) and _are_hour_spans(column)):
+        return False
+    return column.key == "hours" or 20 <= count_distinct(column) <= 26
+
+
+def _are_hour_spans(column: Column) -> bool:
+    """Of one length, and within a day, as bands of age or of hours worked are not."""
+    found = [re.fullmatch(_SPAN, str(cell)) for cell in sample(column.cells)[:30]]
+    spans = [(int(own[1]), int(own[2])) for own in found if own]
+    lengths = {(end - start) % 24 for start, end in spans}
+    return len(spans) == len(found) and len(lengths) == 1 and max(map(max, spans)) <= 24
 
 
 def add_clock(readings: Readings, clock: Sequence[Column]) -> Readings:
@@ -108,7 +118,7 @@ def _are_spans(texts: list[str], starts: np.ndarray, ends: np.ndarray) -> bool:
     if not is_known.any() or any(re.search(r"\d:\d\d:", text) for text in texts):
         return False
     starts, ends = starts[is_known], ends[is_known]
-    moves = len(np.unique(ends)) >= len(np.unique(starts)) and np.mean(ends > starts) >= 0.5
+    moves = len(np.unique(ends)) == len(np.unique(starts)) and np.mean(ends > starts) >= 0.5
     return bool(moves or ends.max() > np.timedelta64(12, "h"))
 
 
@@ -193,9 +203,16 @@ def _needs_no_repeats(column: Column, is_valid: np.ndarray) -> bool:
 
 
 def tells_apart(
-    column: Column, days: list[Column], group: list[Column], free: list[Column]
+    column: Column,
+    days: list[Column],
+    group: list[Column],
+    free: list[Column],
+    is_likely: bool = False,
 ) -> bool:
-    """Whether it is what tells a day's rows apart, among the first rows or else among all."""
+    """Whether it is what tells a day's rows apart, among the first rows or else among all.
+
+    For a likely one, a few rows will do.
+    """
     others = [own for own in free if own not in (column, *days)]
     keys = [*days, *group, *(own for own in others if own.role == "symbol" or KEY.search(own.name))]
 
@@ -203,7 +220,7 @@ def tells_apart(
         count = functools.cache(functools.partial(count_distinct, rows=rows))
         labels = [*keys, *(own for own in others if may_label(own) and count(own) <= rows / 2)]
         is_regular = count(*days) * count(column) <= 2 * count(*days, column)  # most days have most
-        if column.key not in _SURE_NAMES:
+        if not (is_likely or column.key in _SURE_NAMES):
             return is_regular and count(*labels, column) >= 1.5 * count(*labels)
         if is_regular and count(*keys) < 0.99 * rows <= count(*keys, column):
             return True  # even if the name of the shift would do as well
