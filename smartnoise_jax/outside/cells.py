@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from smartnoise_jax.data.options import ReadOptions
+from smartnoise_jax.data.reading.clocks import NO_TIME
 from smartnoise_jax.data.reading.columns import Column, Columns
 from smartnoise_jax.data.reading.files import read_sheets
 from smartnoise_jax.data.reading.numbers import decimal_mark, parse_numbers
@@ -19,7 +20,7 @@ from smartnoise_jax.data.reading.symbols import labels_of
 from smartnoise_jax.data.reading.time_of_day import read_clock
 from smartnoise_jax.errors import InputError
 from smartnoise_jax.outside.columns import Names, Roles, find_roles
-from smartnoise_jax.outside.times import axes_in, read_times
+from smartnoise_jax.outside.times import Axes, axes_in, read_times
 from smartnoise_jax.wording import counted, listed, quoted
 
 
@@ -93,12 +94,9 @@ def _read_sheet(
         names, codes = columns[column.place].labels
         return pd.Categorical.from_codes(codes, names)
 
-    # When the clocks go back, each series and model passes the same hour twice.
-    keys = [columns[own.place] for own in (*roles.series, *roles.others.values())]
-    codes = labels_of(keys if options.timezone else [], "", len(amounts[0]))[1]
-    found = read_times(axes, codes, sheet.origin.label, options)
+    found = _times(columns, roles, axes, options)
     facts = {"target": parse_numbers(amounts[0], decimal)}
-    is_note = np.zeros(len(codes), bool)
+    is_note = np.zeros(len(amounts[0]), bool)
     if first := next(iter(axes), None):
         is_note = notes_below(found[first], axes[first].main[0].cells, [facts["target"]])
     refuse(roles.target, np.isinf(facts["target"]) & ~is_note, "a finite number")
@@ -125,3 +123,19 @@ def _read_sheet(
     forecasts = {own.name: numbers(own, has_target) for own in roles.forecasts}
     rows = pd.RangeIndex(len(has_target))
     return [pd.DataFrame(own, rows, copy=False)[has_target] for own in (facts, series, forecasts)]
+
+
+def _times(columns: Columns, roles: Roles, axes: Axes, options: ReadOptions) -> dict[str, NDArray]:
+    """When the clocks go back, each series and model passes the same hour twice.
+
+    So does each horizon if every time has several, but not if a forecast's steps are the horizons.
+    """
+
+    def read(keys: list[Column]) -> dict[str, NDArray]:
+        group = [columns[own.place] for own in keys if options.timezone]
+        codes = labels_of(group, "", len(columns[0].cells))[1]
+        return read_times(axes, codes, columns.label, options)
+
+    keys, horizon = [*roles.series, *roles.others.values()], roles.others.get("horizon")
+    tries = [keys, [own for own in keys if own is not horizon]][: 2 if options.timezone else 1]
+    return min(map(read, tries), key=lambda own: np.isnat(own.get("time", NO_TIME)).sum())

@@ -23,6 +23,7 @@ from smartnoise_jax.errors import InputError
 from smartnoise_jax.outside.pool import Pool, starts_whole
 from smartnoise_jax.wording import quoted
 
+_HOUR_NAME = re.compile("hh|(forecast|lead|delivery)hours?")
 type Axes = dict[str, Axis]  # "time" and "cutoff", where they exist
 
 
@@ -41,7 +42,10 @@ def named_time(pool: Pool, text: str, flag: str) -> list[Column]:
 def take_times(pool: Pool, time: list[Column], cutoff: list[Column], options: ReadOptions) -> Times:
     """`time` and `cutoff` are what the user named."""
     time = time or pool.take([own for own in pool.known("time") if own.spelling != "clock"][:1])
-    cutoff = cutoff or _take_cutoff(pool, has_time=bool(time))
+    # Beside the label's time, a run's own tables call the origin `timestamp`.
+    origins = pool.known("cutoff") + [own for own in pool.free if time and own.key == "timestamp"]
+    cutoff = cutoff or pool.take([own for own in origins if own.spelling != "clock"][:1])
+    time, cutoff = _completed(time, pool), _completed(cutoff, pool)
     timely = _timely(pool, has_time=bool(time), has_cutoff=bool(cutoff))
     axes = {"time": _axis(time, "time", pool, options)} if time else {}
     beside: list[Column] = []
@@ -49,6 +53,7 @@ def take_times(pool: Pool, time: list[Column], cutoff: list[Column], options: Re
         beside = pool.take(timely or [own for own in pool.free if _is_written_time(own)][:1])
         axes = {"time": _axis_among(beside, pool, options)} if beside else {}
     spare = [own for own in pool.free if own in timely or _is_written_time(own)]
+    spare = [own for own in spare if own not in pool.known("seed")]  # a run named by its start
     spare = pool.take([*spare, *(own for own in _hours(pool) if axes and own not in spare)])
     axes |= {"cutoff": _axis(cutoff, "cutoff", pool, options)} if cutoff else {}
     return Times(axes, beside, spare)
@@ -67,15 +72,13 @@ def with_clock(times: Times, group: list[Column], target: Column) -> Axes:
     return times.axes | {"time": timed}
 
 
-def _take_cutoff(pool: Pool, has_time: bool) -> list[Column]:
-    # Beside the label's time, a run's own tables call the origin `timestamp`.
-    origins = pool.known("cutoff") + [n for n in pool.free if has_time and n.key == "timestamp"]
-    if not (found := pool.take([own for own in origins if own.spelling != "clock"][:1])):
-        return []
-    stem = found[0].key.removesuffix("date")  # `issue_time` completes `issue_date`
+def _completed(found: list[Column], pool: Pool) -> list[Column]:
+    """With `issue_time` or `issue_hour` for a lone `issue_date`."""
+    if len(found) != 1 or not (stem := found[0].key.removesuffix("date")):
+        return found
     clocks = [own for own in pool.free if own.key in (f"{stem}time", f"{stem}hour")]
     # A number under `forecast_hour` is as often the lead, or the hour that is forecast.
-    is_plain = stem != "forecast" and found[0].spelling in SURE_DATES
+    is_plain = stem != "forecast" and found[0].spelling in (*SURE_DATES, "%Y%m%d")
     clocks = [own for own in clocks if own.spelling == "clock" or (is_plain and starts_whole(own))]
     return found + pool.take(clocks[:1])
 
@@ -86,7 +89,7 @@ def _timely(pool: Pool, has_time: bool, has_cutoff: bool) -> list[Column]:
     timely = [
         own
         for own in pool.free
-        if own.has_time_name or own in counters
+        if (own.has_time_name and own not in pool.known("horizon")) or own in counters
         if not (re.fullmatch("[A-Z]{1,3}", own.name) and own.is_numeric)  # DT, a tree
         if starts_whole(own) or not own.is_numeric
         # Other clocks wait until the series and models are known: `fit_time` differs by model.
@@ -99,7 +102,7 @@ def _timely(pool: Pool, has_time: bool, has_cutoff: bool) -> list[Column]:
 
 def _hours(pool: Pool) -> list[Column]:
     """Whole numbers under `hr` are no model's forecasts, and `09 - 10` is no series."""
-    hours = {n.place for n in pool.columns if seems_clock(n) or re.search("(hour|^hh)$", n.key)}
+    hours = {n.place for n in pool.columns if seems_clock(n) or _HOUR_NAME.fullmatch(n.key)}
     return [
         own
         for own in pool.free

@@ -207,7 +207,7 @@ def test_names_lined_up_with_blanks_keep_their_columns(tmp_path, header, row):
     assert frame.loc[0, ["a", "b"]].tolist() == [1.5, 8.25]
 
 
-@pytest.mark.parametrize("header", ["date,flow, m3/s,level,rain", "date,flow,note,level,rain"])
+@pytest.mark.parametrize("header", ["date,flow, m3/s,level,rain", "obs,flow,note,level,rain"])
 def test_more_names_than_cells_are_refused_until_named(tmp_path, header):
     path = tmp_path / "river.csv"
     path.write_text(f"{header}\n2024-01-02,1.5,2.5,7\n2024-01-03,1.6,2.4,9\n")
@@ -218,7 +218,7 @@ def test_more_names_than_cells_are_refused_until_named(tmp_path, header):
 
 
 @pytest.mark.parametrize(
-    ("title", "mark"), [("# Daily closing prices", " "), ("A, Inc., daily", ",")]
+    ("title", "mark"), [("# Daily closing prices", " "), ("# A, Inc., daily", ",")]
 )
 def test_a_title_above_a_file_without_a_header_gives_no_names(tmp_path, title, mark):
     rows = [f"2024-01-{day:02}{mark}{day % 3 + 5.5}" for day in range(1, 29)]

@@ -140,6 +140,20 @@ def test_a_reading_beside_the_month_is_no_day(read, values):
     assert read(frame).frame["timestamp"].tolist() == times
 
 
+def test_a_repeated_hour_does_not_make_a_reading_the_minute(read):
+    times = pd.date_range("2024-10-20", periods=300, freq="h", tz="Europe/Oslo")
+    lowest = np.random.default_rng(0).integers(0, 30, 300)
+    frame = pd.DataFrame({"date": times.date, "hour": times.hour, "min": lowest, "load": 1.5})
+    table = read(frame, timezone="Europe/Oslo")
+    assert table.frame["timestamp"].tolist() == [*times.tz_convert(None)]
+
+
+def test_a_calendar_outranks_dates_under_an_unknown_heading(read):
+    names = {"YY": "%Y", "MO": "%m", "DY": "%d", "retrieved": "2025-06-01"}
+    frame, times = series("D", lambda t: {name: t.strftime(form) for name, form in names.items()})
+    assert read(frame).frame["timestamp"].tolist() == times
+
+
 def test_a_bad_hour_that_is_also_a_feature(read):
     frame, times = series("h", lambda t: calendar(t) | {"hour": t.hour})
     frame.loc[299, "hour"] = 25
@@ -154,7 +168,7 @@ def test_a_minute_that_never_changes(read):
 
 def test_a_short_year_is_not_read_as_another(read):
     frame, _ = series("D", lambda t: calendar(t) | {"year": 19})
-    with pytest.raises(InputError, match="years under 'year' in full"):
+    with pytest.raises(InputError, match=r"years under 'year' of .* in full"):
         read(frame)
 
 

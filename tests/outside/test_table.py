@@ -254,7 +254,12 @@ def issued(day, clock, start, hours):
 
 @pytest.mark.parametrize(
     ("day", "clock", "named"),
-    [("forecast_date", "forecast_time", ""), ("cutoff", "cutoff_hour", ""), ("d", "t", "d,t")],
+    [
+        ("forecast_date", "forecast_time", ""),
+        ("cutoff", "cutoff_hour", ""),
+        ("d", "t", "d,t"),
+        ("issue_date", "issue_time", "issue_date"),
+    ],
 )
 def test_a_cutoff_has_its_own_time_of_day(day, clock, named):
     table, times, cutoffs = issued(day, clock, "2024-01-02", 48)  # only the times reach the 13th
@@ -311,6 +316,23 @@ def test_times_in_parts_of_two_series_as_the_clocks_go_back(forms):
     cells = read_cells(table, Names(), ReadOptions(timezone="Europe/Oslo"))
     assert cells.facts["time"].tolist() == [*times.tz_convert(None)]
     assert ([*cells.forecasts], cells.notes) == (["a", "b"], [])
+
+
+def test_names_like_times_keep_their_roles():
+    table = scores(80).assign(ds=pd.date_range("2024", periods=20, freq="h").repeat(4))
+    table["run_id"] = 40 * ["2024-03-01 10:22:33", "2024-03-01 11:05:00"]
+    table["lead_time"], table["last_hour"] = 20 * [1, 1, 2, 2], range(100, 180)
+    cells = read_cells(table, Names(), ReadOptions())
+    assert [*cells.facts] == ["target", "time", "seed", "horizon"]
+    assert [*cells.forecasts] == ["a", "b", "last_hour"]
+
+
+@pytest.mark.parametrize("horizons", [[range(1, 49)], [48 * [1], 48 * [2]]], ids=["steps", "each"])
+def test_horizons_as_the_clocks_go_back(horizons):
+    times = pd.date_range("2024-10-26", periods=48, freq="h", tz="Europe/Oslo")
+    table = pd.concat(scores(48).assign(ds=times.tz_localize(None), h=own) for own in horizons)
+    facts = read_cells(table, Names(), ReadOptions(timezone="Europe/Oslo")).facts
+    assert facts["time"].tolist() == len(horizons) * [*times.tz_convert(None)]
 
 
 def test_totals_below_the_table_are_passed_over_but_not_a_damaged_date(tmp_path):

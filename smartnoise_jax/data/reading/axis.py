@@ -115,7 +115,7 @@ def read_axis(axis: Axis, label: str, options: ReadOptions) -> Readings:
         units = pd.DataFrame({"day": 1} | dict(zip(_CALENDAR, values, strict=False)))
         if units["year"].median() < 1000:
             raise InputError(
-                f"write the years under {quoted(axis.main[0].name)} in full, with four digits."
+                f"write the years under {quoted(axis.main[0].name)} of {label} in full."
             )
         units["year"] = units["year"].mask(units["year"] < 1000)
         days = pd.to_datetime(units.where(units.abs() < 10_000), errors="coerce")
@@ -134,20 +134,18 @@ def row_order(columns: Columns, codes: np.ndarray) -> Readings:
 
 
 def find_calendar(columns: Sequence[Column]) -> list[Column]:
-    """Year, month and perhaps day.
-
-    `DY` may be a dividend yield and `mm` rain, so short names count only as three whole numbers
-    side by side, in a sheet with no written dates.
-    """
+    """Year, month and perhaps day. Short names count only if all are there: `mm` may be rain."""
     by_key = {own.key: own for own in reversed(columns)}
-    in_full = [by_key[key] for key in _CALENDAR if key in by_key]
     found = [[by_key[key] for key in own.split() if key in by_key] for own in _CALENDAR.values()]
-    if all(found) and np.ptp([own.place for own, *_ in found]) == 2:
-        parts = [own for own, *_ in found]
-        is_day = parts[2].is_whole and np.median(parts[2].numbers) <= 31
-        if is_day and not any(own.spelling in SURE_DATES for own in columns):
-            return parts
-    return in_full if {"year", "month"} <= set(by_key) else []
+    if all(found):
+        year, month, day = (own[0] for own in found)
+        # `DY` may be a dividend yield, and `yr` may count the years of dates written elsewhere.
+        is_beside = abs(day.place - month.place) == 1 and day.is_whole
+        is_day = day.key == "day" or (is_beside and np.median(day.numbers) <= 31)
+        is_dated = any(own.spelling in SURE_DATES for own in columns)
+        if is_day and (year.spelling == "%Y" or not is_dated):
+            return [year, month, day]
+    return [by_key[key] for key in _CALENDAR if key in by_key and {"year", "month"} <= set(by_key)]
 
 
 def _why_no_dates(columns: Columns, timely: list[Column], is_series: bool) -> str:

@@ -52,7 +52,8 @@ def find_header(
     width, filled = statistics.mode(map(len, filter(any, head[start:]))), _filled(head[start])
     # The unnamed column may be an index.
     candidates = [n for n in range(start) if _known(head[n]) > 1 or _filled(head[n]) >= filled - 1]
-    candidates = [n for n in candidates if len(head[n]) > 1 and not _is_title(head[n], width)]
+    candidates = [n for n in candidates if len(head[n]) > 1 and any(head[n])]
+    candidates = [n for n in candidates if not _is_title(head[n], width, separator)]
     if not candidates:
         return Header([], start, width)
     place = max(candidates, key=lambda n: (_known(head[n]), _filled(head[n])))
@@ -71,10 +72,11 @@ def find_header(
     return _two_levels(rows, place) or Header(rows[place], place + 1, width)
 
 
-def _is_title(row: list[str], width: int) -> bool:
-    """Blank; or with more words than there are columns, and none that names the time."""
+def _is_title(row: list[str], width: int, separator: str) -> bool:
+    """A comment or sentence with more words than there are columns, and no name of the time."""
+    is_prose = separator == " " or row[0].startswith(_MARKS)
     is_named = _known(row) > 1 or "timestamp" in map(role_of, row)
-    return not any(row) or (len(_words(row)) > width and not is_named)
+    return is_prose and len(_words(row)) > width and not is_named
 
 
 def _words(row: list[str]) -> list[str]:

@@ -98,9 +98,8 @@ def _numbers(read: Fields, decimal: str, kept: list[Column]) -> dict[str, np.nda
 
     def parse(column: Column) -> np.ndarray:
         values = parse_numbers(column.cells, decimal)
-        if (
-            may_empty and column not in kept and not np.isinf(values).any()
-        ):  # no message will quote its cells
+        # Unless a message will quote its cells.
+        if may_empty and column not in kept and not np.isinf(values).any():
             column.cells = pa.chunked_array([], pa.null())
         return values
 

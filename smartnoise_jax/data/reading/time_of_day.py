@@ -58,11 +58,16 @@ def _is_minute(
         return False
     if ((column.numbers >= 0) & (column.numbers <= 60)).sum() <= 0.9 * len(column.numbers):
         return False
-    is_next = _follows(column, hour)
-    if column.key == "minute" or (is_next and len(pd.unique(column.numbers)) == 1):
+    is_next, has_max = _follows(column, hour), any(own.key.startswith("max") for own in free)
+    is_likely = is_next and column.is_whole and not has_max
+    if column.key == "minute" or (is_likely and column.key != "min" and len(days) == 3):
+        return True
+    # A station reports at its own minute, and sometimes between. A count is often 0.
+    shares = pd.Series(column.numbers).value_counts(normalize=True)
+    if is_likely and shares.iloc[0] >= (0.5 if shares.index[0] else 1):
         return True
     may_be = is_next or column.key != "mm"
-    return may_be and tells_apart(column, [*days, hour], group, free, is_next and column.is_whole)
+    return may_be and tells_apart(column, [*days, hour], group, free, is_likely)
 
 
 def seems_clock(column: Column) -> bool:
@@ -118,8 +123,9 @@ def _are_spans(texts: list[str], starts: np.ndarray, ends: np.ndarray) -> bool:
     if not is_known.any() or any(re.search(r"\d:\d\d:", text) for text in texts):
         return False
     starts, ends = starts[is_known], ends[is_known]
-    moves = len(np.unique(ends)) == len(np.unique(starts)) and np.mean(ends > starts) >= 0.5
-    return bool(moves or ends.max() > np.timedelta64(12, "h"))
+    first, last = len(np.unique(starts)), len(np.unique(ends))
+    moves = last >= first and (first > 1 or last == 1)  # else it is summer time that moves it
+    return bool((moves and np.mean(ends > starts) >= 0.5) or ends.max() > np.timedelta64(12, "h"))
 
 
 def _seconds(column: Column) -> np.ndarray | None:
@@ -211,7 +217,7 @@ def tells_apart(
 ) -> bool:
     """Whether it is what tells a day's rows apart, among the first rows or else among all.
 
-    For a likely one, a few rows will do.
+    If it `is_likely`, a twentieth of the rows will do, and under a sure heading one row.
     """
     others = [own for own in free if own not in (column, *days)]
     keys = [*days, *group, *(own for own in others if own.role == "symbol" or KEY.search(own.name))]
@@ -224,6 +230,6 @@ def tells_apart(
             return is_regular and count(*labels, column) >= 1.5 * count(*labels)
         if is_regular and count(*keys) < 0.99 * rows <= count(*keys, column):
             return True  # even if the name of the shift would do as well
-        return count(*labels, column) > count(*labels)
+        return count(*labels, column) > (1.05 if is_likely else 1) * count(*labels)
 
     return any(map(holds, sorted({min(2000, len(column.cells)), len(column.cells)})))
