@@ -72,7 +72,8 @@ def _read_sheet(
     sheet: Sheet, roles: Roles, options: ReadOptions, account: Account
 ) -> list[pd.DataFrame]:
     """`roles` are the first sheet's, whose columns stand in the same places."""
-    columns, axes = Columns(sheet), axes_in(sheet, roles.axes)
+    columns = Columns(sheet)
+    axes = axes_in(columns, roles.axes)
     amounts = [sheet.columns[own.place] for own in (roles.target, *roles.forecasts)]
     decimal = decimal_mark(sheet, amounts, options.decimal)
 
@@ -132,10 +133,11 @@ def _times(columns: Columns, roles: Roles, axes: Axes, options: ReadOptions) -> 
     """
 
     def read(keys: list[Column]) -> dict[str, NDArray]:
-        group = [columns[own.place] for own in keys if options.timezone]
-        codes = labels_of(group, "", len(columns[0].cells))[1]
+        codes = labels_of([columns[own.place] for own in keys], "", len(columns[0].cells))[1]
         return read_times(axes, codes, columns.label, options)
 
+    if not options.timezone:
+        return read([])
     keys, horizon = [*roles.series, *roles.others.values()], roles.others.get("horizon")
-    tries = [keys, [own for own in keys if own is not horizon]][: 2 if options.timezone else 1]
+    tries = [keys, [own for own in keys if own is not horizon]] if horizon else [keys]
     return min(map(read, tries), key=lambda own: np.isnat(own.get("time", NO_TIME)).sum())

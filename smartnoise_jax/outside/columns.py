@@ -8,7 +8,7 @@ from smartnoise_jax.data.options import ReadOptions
 from smartnoise_jax.data.reading.columns import Column, Columns
 from smartnoise_jax.data.reading.sheet import Sheet, sample
 from smartnoise_jax.errors import InputError
-from smartnoise_jax.outside.pool import Pool, starts_whole
+from smartnoise_jax.outside.pool import Pool, is_headed, starts_whole
 from smartnoise_jax.outside.times import Axes, named_time, take_times, with_clock
 from smartnoise_jax.wording import listed, quoted
 
@@ -50,14 +50,14 @@ def find_roles(sheet: Sheet, names: Names, options: ReadOptions) -> Roles:
     forecasts = [] if models else [pool.named(name, "models") for name in names.models]
     times = take_times(pool, time, cutoff, options)
     for role in ("seed", "horizon", "class"):
-        found = pool.known(role)
-        if found := [
-            n for n in found if starts_whole(n) or (role == "seed" and _is_label(n, pool))
-        ]:
+        found = [
+            n for n in pool.known(role) if starts_whole(n) or (role == "seed" and _is_label(n))
+        ]
+        if found:
             others[role] = pool.take(found[:1])[0]
     numbers = pool.take(n for n in pool.free if _ROW_NUMBER.fullmatch(n.key) and starts_whole(n))
     pool.take(own for own in pool.free if _NO_FORECAST.search(own.name))
-    labels = pool.take(own for own in pool.free if _is_label(own, pool))
+    labels = pool.take(own for own in pool.free if _is_label(own))
     series = series or labels
     # A cutoff or a horizon tells a day's hours apart too, and must not hide them.
     group = [*series, *(own for role, own in others.items() if role != "horizon")]
@@ -70,9 +70,9 @@ def find_roles(sheet: Sheet, names: Names, options: ReadOptions) -> Roles:
     )
 
 
-def _is_label(column: Column, pool: Pool) -> bool:
+def _is_label(column: Column) -> bool:
     """Text, or whole numbers under a name for it. Some decimals among text are forecasts."""
-    is_series = column in pool.known("series")
+    is_series = is_headed(column, "series")
     if column.is_numeric:
         return bool(is_series or _IDENTIFIER.search(column.name)) and starts_whole(column)
     texts = sample(column.cells).cast("string").to_pylist()

@@ -47,6 +47,10 @@ class Pool:
         return [own for name in _NAMES[role].split() for own in self.free if own.key == name]
 
 
+def is_headed(column: Column, role: str) -> bool:
+    return column.key in _NAMES[role].split()
+
+
 def starts_whole(column: Column) -> bool:
     """Whether its first rows hold whole numbers."""
     if not column.is_numeric:

@@ -20,7 +20,7 @@ from smartnoise_jax.data.reading.time_of_day import (
     tells_apart,
 )
 from smartnoise_jax.errors import InputError
-from smartnoise_jax.outside.pool import Pool, starts_whole
+from smartnoise_jax.outside.pool import Pool, is_headed, starts_whole
 from smartnoise_jax.wording import quoted
 
 _HOUR_NAME = re.compile("hh|(forecast|lead|delivery)hours?")
@@ -35,8 +35,7 @@ class Times(NamedTuple):
 
 def named_time(pool: Pool, text: str, flag: str) -> list[Column]:
     """A date, perhaps with its time of day and minute."""
-    names = [text] if not text or pool.columns.find(text) else text.split(",")
-    return [pool.named(name.strip(), flag) for name in names if name]
+    return [pool.named(name, flag) for name in pool.columns.split(text) if name]
 
 
 def take_times(pool: Pool, time: list[Column], cutoff: list[Column], options: ReadOptions) -> Times:
@@ -53,7 +52,7 @@ def take_times(pool: Pool, time: list[Column], cutoff: list[Column], options: Re
         beside = pool.take(timely or [own for own in pool.free if _is_written_time(own)][:1])
         axes = {"time": _axis_among(beside, pool, options)} if beside else {}
     spare = [own for own in pool.free if own in timely or _is_written_time(own)]
-    spare = [own for own in spare if own not in pool.known("seed")]  # a run named by its start
+    spare = [own for own in spare if not is_headed(own, "seed")]  # a run named by its start
     spare = pool.take([*spare, *(own for own in _hours(pool) if axes and own not in spare)])
     axes |= {"cutoff": _axis(cutoff, "cutoff", pool, options)} if cutoff else {}
     return Times(axes, beside, spare)
@@ -89,7 +88,7 @@ def _timely(pool: Pool, has_time: bool, has_cutoff: bool) -> list[Column]:
     timely = [
         own
         for own in pool.free
-        if (own.has_time_name and own not in pool.known("horizon")) or own in counters
+        if (own.has_time_name and not is_headed(own, "horizon")) or own in counters
         if not (re.fullmatch("[A-Z]{1,3}", own.name) and own.is_numeric)  # DT, a tree
         if starts_whole(own) or not own.is_numeric
         # Other clocks wait until the series and models are known: `fit_time` differs by model.
@@ -135,9 +134,8 @@ def _axis_among(columns: list[Column], pool: Pool, options: ReadOptions) -> Axis
     return Axis(axis.kind, [columns[own.place] for own in axis.main])
 
 
-def axes_in(sheet: Sheet, axes: Axes) -> Axes:
+def axes_in(columns: Columns, axes: Axes) -> Axes:
     """The same places in another sheet."""
-    columns = Columns(sheet)
 
     def moved(part: list[Column]) -> list[Column]:
         return [columns[own.place] for own in part]

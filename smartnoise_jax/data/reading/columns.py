@@ -188,10 +188,14 @@ class Columns(list[Column]):
             raise InputError(f"data.{key} is {quoted(name)}, which is not a column; {self.found}.")
         return column
 
+    def split(self, names: str) -> list[str]:
+        """At commas, unless the whole is a heading."""
+        parts = [] if not names else [names] if self.find(names) else names.split(",")
+        return [name.strip() for name in parts]
+
     def several(self, names: str, key: str) -> list[Column]:
         """As `named`, for any number of names between commas."""
-        parts = [] if not names else [names] if self.find(names) else names.split(",")
-        return [self.named(name.strip(), key) for name in parts]
+        return [self.named(name, key) for name in self.split(names)]
 
     def only(self, alike: list[Column], role: str) -> Column:
         if not all(other.cells.equals(alike[0].cells) for other in alike[1:]):

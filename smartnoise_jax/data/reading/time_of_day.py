@@ -42,8 +42,10 @@ def find_clock(columns: Sequence[Column], days: list[Column], group: list[Column
 
 def _calendar_hour(days: list[Column], free: list[Column]) -> Column | None:
     """Beside year, month and day, `hour` needs no proof, and nor does `hh` before its minute."""
-    pairs = {own for own in free if own.key == "hh" and any(_follows(n, own) for n in free)}
-    return next((own for own in free if days[1:] and (own.key == "hour" or own in pairs)), None)
+    for own in free if days[1:] else []:
+        if own.key == "hour" or (own.key == "hh" and any(_follows(n, own) for n in free)):
+            return own
+    return None
 
 
 def _follows(minute: Column, hour: Column) -> bool:
@@ -62,10 +64,10 @@ def _is_minute(
     is_likely = is_next and column.is_whole and not has_max
     if column.key == "minute" or (is_likely and column.key != "min" and len(days) == 3):
         return True
-    # A station reports at its own minute, and sometimes between. A count is often 0.
-    shares = pd.Series(column.numbers).value_counts(normalize=True)
-    if is_likely and shares.iloc[0] >= (0.5 if shares.index[0] else 1):
-        return True
+    if is_likely:  # a station reports at its own minute, and sometimes between; a count is often 0
+        shares = pd.Series(column.numbers).value_counts(normalize=True)
+        if shares.iloc[0] >= (0.5 if shares.index[0] else 1):
+            return True
     may_be = is_next or column.key != "mm"
     return may_be and tells_apart(column, [*days, hour], group, free, is_likely)
 
