@@ -109,7 +109,7 @@ def _read_sheet(
         if (is_bad := np.isnat(found[role]) & has_target).any():
             if axis.clock:
                 refuse(axis.clock[0], is_bad & np.isnat(read_clock(axis.clock)[0]), "a time of day")
-            zoned = "a time that no clock change skips or repeats"
+            zoned = "a valid date, at a time that no clock change skips or repeats,"
             refuse(axis.main[0], is_bad, zoned if options.timezone else "a date or a whole step")
         facts[role] = found[role]
     for role, column in roles.others.items():

@@ -345,6 +345,8 @@ def test_totals_below_the_table_are_passed_over_but_not_a_damaged_date(tmp_path)
     (tmp_path / "a.csv").write_text(f"{text}2024-02-31,1.5,2.5,3.5\n")
     with pytest.raises(sn.InputError, match=r"line 42 .* '2024-02-31'"):
         read_cells(tmp_path / "a.csv", Names(), ReadOptions())
+    with pytest.raises(sn.InputError, match="'2024-02-31' under 'date', where a valid date"):
+        read_cells(tmp_path / "a.csv", Names(), ReadOptions(timezone="Europe/Oslo"))
     (tmp_path / "a.csv").write_text(text + 30 * ",1.5,2.5,3.5\n")
     with pytest.raises(sn.InputError, match=r"line 42 .* nothing under 'date'"):
         read_cells(tmp_path / "a.csv", Names(), ReadOptions())
