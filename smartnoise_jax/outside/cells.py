@@ -129,7 +129,8 @@ def _read_sheet(
 def _times(columns: Columns, roles: Roles, axes: Axes, options: ReadOptions) -> dict[str, NDArray]:
     """When the clocks go back, each series and model passes the same hour twice.
 
-    So does each horizon if every time has several, but not if a forecast's steps are the horizons.
+    So does each horizon if every time has several, but not if a forecast's steps are the horizons;
+    and so does each of several forecasts that overlap.
     """
 
     def read(keys: list[Column]) -> dict[str, NDArray]:
@@ -140,4 +141,6 @@ def _times(columns: Columns, roles: Roles, axes: Axes, options: ReadOptions) -> 
         return read([])
     keys, horizon = [*roles.series, *roles.others.values()], roles.others.get("horizon")
     tries = [keys, [own for own in keys if own is not horizon]] if horizon else [keys]
+    if len(axes) == 2:
+        tries.append(tries[-1] + axes["cutoff"].used)
     return min(map(read, tries), key=lambda own: np.isnat(own.get("time", NO_TIME)).sum())

@@ -15,7 +15,7 @@ _NAMES = {
     "time": "ds labeltimestamp targetdate targetenddate targettime validtime validdate",
     "model": "model modelname modelid arm method forecaster algorithm estimator variable",
     "seed": "seed run runid rep repeat replicate trial",
-    "horizon": "h horizon lead leadtime stepsahead step",
+    "horizon": "h horizon lead stepsahead step",
     "class": "class",
     "forecast": "forecast prediction pred predicted yhat ypred probability mean value",
     "counter": "step timestep timeidx timeindex week hour minute",

@@ -23,7 +23,9 @@ from smartnoise_jax.errors import InputError
 from smartnoise_jax.outside.pool import Pool, is_headed, starts_whole
 from smartnoise_jax.wording import quoted
 
-_HOUR_NAME = re.compile("hh|(forecast|lead|delivery)hours?")
+_HOUR_NAME = re.compile(
+    "hh|(forecast|lead|delivery|issue|init|run|cutoff|origin|valid|target)hours?"
+)
 type Axes = dict[str, Axis]  # "time" and "cutoff", where they exist
 
 
@@ -40,10 +42,11 @@ def named_time(pool: Pool, text: str, flag: str) -> list[Column]:
 
 def take_times(pool: Pool, time: list[Column], cutoff: list[Column], options: ReadOptions) -> Times:
     """`time` and `cutoff` are what the user named."""
-    time = time or pool.take([own for own in pool.known("time") if own.spelling != "clock"][:1])
+    pool.take(own for own in pool.free if own.key == "leadtime")  # its unit is not known
+    time = time or pool.take([own for own in pool.known("time") if not _is_clock(own, pool)][:1])
     # Beside the label's time, a run's own tables call the origin `timestamp`.
     origins = pool.known("cutoff") + [own for own in pool.free if time and own.key == "timestamp"]
-    cutoff = cutoff or pool.take([own for own in origins if own.spelling != "clock"][:1])
+    cutoff = cutoff or pool.take([own for own in origins if not _is_clock(own, pool)][:1])
     time, cutoff = _completed(time, pool), _completed(cutoff, pool)
     timely = _timely(pool, has_time=bool(time), has_cutoff=bool(cutoff))
     axes = {"time": _axis(time, "time", pool, options)} if time else {}
@@ -71,6 +74,13 @@ def with_clock(times: Times, group: list[Column], target: Column) -> Axes:
     return times.axes | {"time": timed}
 
 
+def _is_clock(column: Column, pool: Pool) -> bool:
+    """`06:00`; or `0600` under `valid_time`, beside `valid_date`."""
+    date = f"{column.key.removesuffix('time')}date"
+    is_beside = column.is_numeric and any(own.key == date for own in pool.free)
+    return column.spelling == "clock" or (is_beside and column.spelling != "Unix time")
+
+
 def _completed(found: list[Column], pool: Pool) -> list[Column]:
     """With `issue_time` or `issue_hour` for a lone `issue_date`."""
     if len(found) != 1 or not (stem := found[0].key.removesuffix("date")):
@@ -79,7 +89,9 @@ def _completed(found: list[Column], pool: Pool) -> list[Column]:
     # A number under `forecast_hour` is as often the lead, or the hour that is forecast.
     is_plain = stem != "forecast" and found[0].spelling in (*SURE_DATES, "%Y%m%d")
     clocks = [own for own in clocks if own.spelling == "clock" or (is_plain and starts_whole(own))]
-    return found + pool.take(clocks[:1])
+    minutes = [own for own in pool.free if own.key in ("minute", f"{stem}minute")]
+    has_hours = bool(clocks) and clocks[0].key.endswith("hour") and clocks[0].is_numeric
+    return found + pool.take(clocks[:1] + (minutes[:1] if has_hours else []))
 
 
 def _timely(pool: Pool, has_time: bool, has_cutoff: bool) -> list[Column]:
@@ -88,7 +100,7 @@ def _timely(pool: Pool, has_time: bool, has_cutoff: bool) -> list[Column]:
     timely = [
         own
         for own in pool.free
-        if (own.has_time_name and not is_headed(own, "horizon")) or own in counters
+        if own.has_time_name or own in counters
         if not (re.fullmatch("[A-Z]{1,3}", own.name) and own.is_numeric)  # DT, a tree
         if starts_whole(own) or not own.is_numeric
         # Other clocks wait until the series and models are known: `fit_time` differs by model.

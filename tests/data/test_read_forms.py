@@ -193,6 +193,7 @@ def test_a_volume_that_stops_leaves_the_windows_in(tmp_path):
         ("# date a b", "{} {} {} "),
         ("% date a b", "{} {} {}"),
         ("#\tdate\ta\tb", "{}\t{}\t{}\t"),
+        ("Flow, daily, River Glomma, Norway\nobserved,a,b", "{},{},{}"),
         ("#,date,a,b", "{},{},{}"),
         ("# date a b", "7 {} {} {}"),
         ("#\tdate\ta\tb\tnotes", "7\t{}\t{}\t{}\t"),

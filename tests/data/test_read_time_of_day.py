@@ -49,6 +49,7 @@ FORMS = {
     "hour and minute": ("10min", lambda t: {"hour": t.hour, "minute": t.minute}),
     "hour and min": ("10min", lambda t: calendar(t) | {"hour": t.hour, "min": t.minute}),
     "hh and mm": ("15min", lambda t: {"hh": t.hour, "mm": t.minute}),
+    "a lowest reading that is often 1": ("h", lambda t: {"hour": t.hour, "min": 1 + t.hour // 17}),
     "the lowest reading": ("h", lambda t: {"hour": t.hour, "min": t.hour % 3}),
     "short names": (
         "10min",
@@ -162,7 +163,7 @@ def test_a_bad_hour_that_is_also_a_feature(read):
 
 
 def test_a_minute_that_never_changes(read):
-    frame, times = series("h", lambda t: calendar(t) | {"hour": t.hour, "min": 50})
+    frame, times = series("h", lambda t: calendar(t) | {"hour": t.hour, "min": 50, "max_gust": 9})
     assert read(frame).frame["timestamp"][1] == times[1] + pd.Timedelta("50min")
 
 

@@ -305,6 +305,8 @@ def test_the_lead_is_neither_the_hour_of_the_cutoff_nor_a_model(leads):
         {"YY": "%Y", "MM": "%m", "DD": "%d", "hh": "%H", "mm": "%M"},
         {"YEAR": "%Y", "MO": "%m", "DY": "%d", "HR": "%H"},
         {"valid_date": "%Y-%m-%d", "valid_time": "%H:%M"},
+        {"valid_date": "%Y-%m-%d", "valid_time": "%H%M"},
+        {"valid_date": "%Y-%m-%d", "valid_hour": "%H", "minute": "%M"},
         {"date": "%Y-%m-%d", "forecast_time": "%H:%M"},
     ],
     ids=" ".join,
@@ -321,7 +323,8 @@ def test_times_in_parts_of_two_series_as_the_clocks_go_back(forms):
 def test_names_like_times_keep_their_roles():
     table = scores(80).assign(ds=pd.date_range("2024", periods=20, freq="h").repeat(4))
     table["run_id"] = 40 * ["2024-03-01 10:22:33", "2024-03-01 11:05:00"]
-    table["lead_time"], table["last_hour"] = 20 * [1, 1, 2, 2], range(100, 180)
+    table["horizon"], table["last_hour"] = 20 * [1, 1, 2, 2], range(100, 180)
+    table["lead_time"], table["init_hour"] = 0.5, 6
     cells = read_cells(table, Names(), ReadOptions())
     assert [*cells.facts] == ["target", "time", "seed", "horizon"]
     assert [*cells.forecasts] == ["a", "b", "last_hour"]
@@ -333,6 +336,14 @@ def test_horizons_as_the_clocks_go_back(horizons):
     table = pd.concat(scores(48).assign(ds=times.tz_localize(None), h=own) for own in horizons)
     facts = read_cells(table, Names(), ReadOptions(timezone="Europe/Oslo")).facts
     assert facts["time"].tolist() == len(horizons) * [*times.tz_convert(None)]
+
+
+def test_overlapping_forecasts_as_the_clocks_go_back():
+    cutoffs = pd.date_range("2024-10-25 12:00", periods=2, tz="Europe/Oslo").repeat(48)
+    times = cutoffs + pd.to_timedelta(2 * [*range(1, 49)], "h")
+    table = scores(96).assign(ds=times.tz_localize(None), cutoff=cutoffs.tz_localize(None))
+    facts = read_cells(table, Names(), ReadOptions(timezone="Europe/Oslo")).facts
+    assert facts["time"].tolist() == [*times.tz_convert(None)]
 
 
 def test_totals_below_the_table_are_passed_over_but_not_a_damaged_date(tmp_path):

@@ -53,7 +53,10 @@ def find_header(
     # The unnamed column may be an index.
     candidates = [n for n in range(start) if _known(head[n]) > 1 or _filled(head[n]) >= filled - 1]
     candidates = [n for n in candidates if len(head[n]) > 1 and any(head[n])]
-    candidates = [n for n in candidates if not _is_title(head[n], width, separator)]
+    last_full = max((n for n in candidates if _filled(head[n]) == width), default=0)
+    candidates = [
+        n for n in candidates if not _is_title(head[n], width, separator == " " or n < last_full)
+    ]
     if not candidates:
         return Header([], start, width)
     place = max(candidates, key=lambda n: (_known(head[n]), _filled(head[n])))
@@ -72,9 +75,9 @@ def find_header(
     return _two_levels(rows, place) or Header(rows[place], place + 1, width)
 
 
-def _is_title(row: list[str], width: int, separator: str) -> bool:
+def _is_title(row: list[str], width: int, may_be_prose: bool) -> bool:
     """A comment or sentence with more words than there are columns, and no name of the time."""
-    is_prose = separator == " " or row[0].startswith(_MARKS)
+    is_prose = may_be_prose or row[0].startswith(_MARKS)
     is_named = _known(row) > 1 or "timestamp" in map(role_of, row)
     return is_prose and len(_words(row)) > width and not is_named
 

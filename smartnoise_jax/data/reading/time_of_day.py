@@ -60,13 +60,14 @@ def _is_minute(
         return False
     if ((column.numbers >= 0) & (column.numbers <= 60)).sum() <= 0.9 * len(column.numbers):
         return False
-    is_next, has_max = _follows(column, hour), any(own.key.startswith("max") for own in free)
+    is_next = _follows(column, hour)
+    has_max = column.key == "min" and any(own.key in ("max", "maximum") for own in free)
     is_likely = is_next and column.is_whole and not has_max
     if column.key == "minute" or (is_likely and column.key != "min" and len(days) == 3):
         return True
     if is_likely:  # a station reports at its own minute, and sometimes between; a count is often 0
         shares = pd.Series(column.numbers).value_counts(normalize=True)
-        if shares.iloc[0] >= (0.5 if shares.index[0] else 1):
+        if shares.iloc[0] >= (0.8 if shares.index[0] else 1):
             return True
     may_be = is_next or column.key != "mm"
     return may_be and tells_apart(column, [*days, hour], group, free, is_likely)
